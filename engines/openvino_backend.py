@@ -13,7 +13,7 @@ import numpy as np
 from ..scene.arrays import Array
 from ..scene.files import atomic_path
 from .backend import Graph, Network
-from .region import Crops
+from .region import Crops, pixels_of
 
 TAIL_CELLS = 8
 """A graph's tail is its layers that are fewer cells across than this."""
@@ -21,14 +21,19 @@ TAIL_CELLS = 8
 _EXACT = {"INFERENCE_PRECISION_HINT": "f32"}
 
 
+def import_openvino() -> Any:
+    os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
+    import openvino
+
+    return openvino
+
+
 class OpenVinoBackend:
     name = "openvino"
 
     def __init__(self, compiled_folder: Path, parallel_calls: int, *, exact: bool = False) -> None:
         """`exact` keeps even the open image networks in full precision."""
-        os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
-        import openvino
-
+        openvino = import_openvino()
         # The bindings set up their numpy tables on first use, and deadlock if two threads get there at once.
         openvino.Type.f32.to_dtype()
         openvino.Tensor(np.zeros(1, np.float32), shared_memory=True)
@@ -119,7 +124,7 @@ class _Network:
     def __call__(self, batch: Array | Crops, /, *more: Array) -> Sequence[Array]:
         if not hasattr(self._local, "request"):
             self._local.request = self._compiled.create_infer_request()
-        inputs = [batch.pixels() if isinstance(batch, Crops) else batch, *more]
+        inputs = [pixels_of(batch), *more]
         parts = [inputs] if self._takes_batches else [[one[None] for one in item] for item in zip(*inputs, strict=True)]
         results = [self._local.request.infer(part, share_inputs=True).to_tuple() for part in parts]
         return results[0] if len(results) == 1 else [np.concatenate(output) for output in zip(*results, strict=True)]

@@ -9,6 +9,8 @@ from ..scene.arrays import Array, Image
 
 BODY_MARGIN = 1.25
 """The landmark network was trained on squares this much wider than the circle around the body."""
+REGION_M = 2.3
+"""The side of an adult's region, which turns pixels into rough metres."""
 
 
 class Region(NamedTuple):
@@ -33,6 +35,10 @@ class Region(NamedTuple):
     def to_pixels(self, shares: Array) -> Array:
         """(..., 2) positions in the square, from 0 to 1, to pixels of the picture."""
         return np.asarray((shares - 0.5) * self.side_px @ self.R_image_region.T + (self.x_px, self.y_px))
+
+    def to_shares(self, pixels: Array) -> Array:
+        """The inverse of `to_pixels`."""
+        return np.asarray((pixels - (self.x_px, self.y_px)) @ self.R_image_region / self.side_px + 0.5)
 
     def affine(self, size_px: int) -> Array:
         """(2, 3) from a pixel of the crop to the picture."""
@@ -62,3 +68,7 @@ class Crops(NamedTuple):
         return np.array(
             [cv2.warpAffine(self.image, a, self.size_px, flags=flags, borderMode=border) for a in self.affines]
         )
+
+
+def pixels_of(batch: Array | Crops) -> Array:
+    return batch.pixels() if isinstance(batch, Crops) else batch
