@@ -113,7 +113,8 @@ def _run(session: Session, consumers: list[Callable[[FrameResult], object]]) -> 
 
 
 def _print_status(status: str) -> None:
-    print(f"livemesh: {status or 'The picture is back.'}", file=sys.stderr)
+    if status:
+        print(f"livemesh: {status}", file=sys.stderr)
 
 
 class _Recording:

@@ -12,6 +12,10 @@ Item = TypeVar("Item")
 
 RETRY_S = 0.5
 """Between attempts to open a source that has been lost."""
+RATE_S, NOTICE_S = 3.0, 4.0
+"""The rate of tracking is measured over the first, and a passing notice stands for the second."""
+BEHIND = 0.7
+"""It is said when the share of frames that are tracked falls below this, and again each time it falls by as much."""
 
 
 class Newest(Generic[Item]):
@@ -50,6 +54,26 @@ class Newest(Generic[Item]):
             raise self._error
 
 
+class _Rate:
+    """How many of a source's frames are taken."""
+
+    def __init__(self) -> None:
+        self._first: tuple[int, float] | None = None
+        self._taken, self._said_share = 0, 1.0
+
+    def notice(self, number: int, time_s: float) -> str:
+        """Count a frame as taken. Gives a sentence if tracking has fallen further behind."""
+        first_number, first_s = self._first = self._first or (number - 1, time_s)
+        self._taken += 1
+        if (span_s := time_s - first_s) < RATE_S:
+            return ""
+        taken, offered, self._taken, self._first = self._taken, number - first_number, 0, (number, time_s)
+        if taken >= BEHIND * self._said_share * offered:
+            return ""
+        self._said_share = taken / offered
+        return f"Cannot keep up: tracking {taken / span_s:.0f} of {offered / span_s:.0f} frames a second."
+
+
 class LiveSource:
     """A source that is fed through `put`: from outside, or by a subclass's `read`."""
 
@@ -59,18 +83,21 @@ class LiveSource:
         self.name, self.damage = name, ""
         self.frame_count: int | None = None
         self.on_status: Callable[[str], object] = lambda status: None
-        """Told in a sentence when frames stop coming, and with an empty one when they come again."""
+        """Told in a sentence when frames stop coming or many are dropped, and with an empty one when that is old."""
         self.received_s = 0.0
         """When the frame last taken arrived, by `time.perf_counter`."""
         self._newest = Newest[tuple[int, float, float, Callable[[], Image]]]()
         self._count, self._start_s, self._status = 0, 0.0, ""
+        self._is_lost, self._said_s = False, 0.0
 
     def put(self, picture: Callable[[], Image], time_s: float | None = None) -> None:
         """`picture` is called only if the frame is used. Its time is that of its arrival, unless it is given."""
         now_s = time.perf_counter()
         if not self._count:
             self._start_s = now_s
-        self._say("")
+        if self._is_lost or now_s - self._said_s > NOTICE_S:
+            self._say("The picture is back." if self._is_lost else "")
+            self._is_lost = False
         self._newest.put((self._count, now_s - self._start_s if time_s is None else time_s, now_s, picture))
         self._count += 1
 
@@ -81,8 +108,11 @@ class LiveSource:
     def frames(self) -> Generator[Frame]:
         reader = threading.Thread(target=self._read_all, name="livemesh-source", daemon=True)
         reader.start()
+        rate = _Rate()
         try:
             for number, time_s, self.received_s, picture in self._newest:  # noqa: B020
+                if notice := rate.notice(number, time_s):
+                    self._say(notice)
                 yield Frame(number, time_s, picture())
         finally:
             self.close()
@@ -98,12 +128,13 @@ class LiveSource:
 
     def lost(self, status: str) -> None:
         """Say why no frames are coming, and pause before the next attempt."""
+        self._is_lost = True
         self._say(status)
         self.wait(RETRY_S)
 
     def _say(self, status: str) -> None:
         if status != self._status and self.wait():
-            self._status = status
+            self._status, self._said_s = status, time.perf_counter()
             self.on_status(status)
 
     def _read_all(self) -> None:

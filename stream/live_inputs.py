@@ -99,10 +99,11 @@ class Webcam(LiveSource):
             raise LivemeshError(f"{missing}; {advice}")
         capture = cv2.VideoCapture(matches[0].index, _CAMERA_API)
         # Most USB cameras reach 30 frames a second at this size only as JPEG. Each takes the nearest mode that it has.
+        # DirectShow applies the format along with the size, and forgets it if the rate is set afterwards.
+        capture.set(cv2.CAP_PROP_FPS, 30)
         capture.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))
         capture.set(cv2.CAP_PROP_FRAME_WIDTH, 1280)
         capture.set(cv2.CAP_PROP_FRAME_HEIGHT, 720)
-        capture.set(cv2.CAP_PROP_FPS, 30)
         if not capture.read()[0]:
             capture.release()
             raise LivemeshError(f"{matches[0].name} gives no picture: another program has it, or access is not allowed")
@@ -138,7 +139,7 @@ class NetworkStream(LiveSource):
                 cause = "no answer" if isinstance(error, av.ExitError) else str(error.strerror)
                 if not reached:
                     raise LivemeshError(f"cannot open {self.name}: {cause}") from None
-            self.lost(self._status or f"Lost {self.name} ({cause}). Reconnecting.")
+            self.lost(self._status if self._is_lost else f"Lost {self.name} ({cause}). Reconnecting.")
 
     def _connect(self) -> InputContainer:
         options = {

@@ -60,6 +60,18 @@ def test_a_slow_model_gets_the_newest_frames_of_a_file(base, models):
     assert all(result.time_s == pytest.approx(result.index / 30, abs=1e-3) for result in results)
 
 
+@pytest.mark.parametrize(("every", "notices"), [(1, []), (3, ["Cannot keep up: tracking 10 of 30 frames a second."])])
+def test_falling_behind_is_said_once(every, notices):
+    source, said = LiveSource("camera"), []
+    source.on_status = said.append
+    with closing(source.frames()) as frames:
+        for number in range(300):
+            source.put(lambda: None, number / 30)
+            if number % every == 0:
+                assert next(frames).number == number
+    assert [status for status in said if status] == notices
+
+
 @pytest.mark.parametrize("scheme", ["rtsp", "http"])
 def test_a_stream_that_drops_for_three_seconds_is_reconnected(scheme):
     with NetworkCamera(scheme, [RED]) as camera:
@@ -76,7 +88,7 @@ def test_a_stream_that_drops_for_three_seconds_is_reconnected(scheme):
     assert after.time_s - before.time_s > 3
     assert abs(after.image.astype(int) - RED).max() < 8
     assert "Reconnecting" in said[0]
-    assert said[1:] == [""]
+    assert said[1] == "The picture is back."
     assert "hunter2" not in source.name + said[0]
 
 
@@ -153,4 +165,4 @@ def test_an_unplugged_webcam_is_waited_for_and_no_other_takes_its_place(cameras)
         assert len(said) == 1
         assert "unplugged" in said[0]
         cameras[4] = unplugged
-        assert until(lambda: said[1:]) == [""]
+        assert until(lambda: said[1:]) == ["The picture is back."]

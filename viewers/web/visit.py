@@ -137,7 +137,7 @@ class Visit:
     def track(self, source: LiveSource) -> LiveSource:
         if self.is_over:
             raise LivemeshError("That visit is over.")
-        self._source = source
+        self._source, source.on_status = source, self.say
         self._tracker = threading.Thread(target=self._track, args=[source], name="livemesh-visit", daemon=True)
         self._tracker.start()
         return source

@@ -183,13 +183,14 @@ function heard(source, message) {
     if (performance.now() - source.seenAt < NOBODY_MS) tell(null);
     else tell("pill", "Nobody in view", source.mode === "send" ? "Step back until your head and shoulders show." : "");
   } else if (message.type === "hello") {
-    Object.assign(source, { seenAt: performance.now(), loss: "" });
+    Object.assign(source, { seenAt: performance.now(), quietUntil: 0, loss: "" });
     document.body.classList.toggle("flipped", message.flipped);
     showRecording(null);
     tell("pill", source.file ? "Uploading" : "Waiting for the first frame");
     if (source.file) upload(source);
   } else if (message.type === "status") {
     if (message.message) tell("pill", message.message);
+    source.quietUntil = message.message ? Infinity : 0;
   } else if (message.type === "recorded") {
     offerDownload(source, message);
   } else if (message.type === "error") {
