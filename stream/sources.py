@@ -102,13 +102,14 @@ class Video:
         reformatter, number, time_s = VideoReformatter(), 0, -1 / self.rate_hz
         with self.open() as container:
             stream = self._stream(container)
-            aspect = float(stream.sample_aspect_ratio or 1)
+            aspect, flipped = float(stream.sample_aspect_ratio or 1), False
             for picture in self._decoded(container, stream):
                 time_s = picture.time if picture.pts is not None else time_s + 1 / self.rate_hz
                 if time_s >= self._part_s[1]:
                     break
                 if time_s >= self._part_s[0]:
-                    yield Frame(number, time_s, upright_rgb(picture, reformatter, aspect))
+                    flipped = flipped if number else _is_flipped(picture)
+                    yield Frame(number, time_s, upright_rgb(picture, reformatter, aspect, flipped))
                     number += 1
         if not number:
             raise LivemeshError(f"{self.path} has no frame {'in that part' if self._seeks else 'that can be decoded'}")
@@ -178,11 +179,22 @@ def _check_size(path: Path, width: int, height: int, limit: int) -> None:
         raise LivemeshError(f"{path} is {width} x {height}, over the limit of {limits}")
 
 
-def upright_rgb(frame: av.VideoFrame, reformatter: VideoReformatter, pixel_aspect: float = 1.0) -> Image:
+def _is_flipped(frame: av.VideoFrame) -> bool:
+    """Whether players mirror it, as a phone's front camera may ask. PyAV's `rotation` leaves that out."""
+    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
+        return False
+    return bool(np.linalg.det(np.frombuffer(bytes(matrix), np.int32).reshape(3, 3)[:2, :2]) < 0)
+
+
+def upright_rgb(
+    frame: av.VideoFrame, reformatter: VideoReformatter, pixel_aspect: float = 1.0, flipped: bool = False
+) -> Image:
     size = round(frame.width * max(pixel_aspect, 1)), round(frame.height / min(pixel_aspect, 1))
     rgb: Array = reformatter.reformat(frame, *size, "rgb24", threads=1).to_ndarray()
     if frame.color_trc in hdr.TRANSFERS:
         rgb = hdr.to_standard_range(rgb, frame.color_trc)
+    if flipped:  # The rotation is that of the first axis, so it is the second that is reversed.
+        rgb = cv2.flip(rgb, 0)
     code = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
     quarters = round(frame.rotation / 90) % 4
     return np.asarray(cv2.rotate(rgb, code[quarters])) if quarters else rgb

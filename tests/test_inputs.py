@@ -1,6 +1,7 @@
 """Files as people really save them."""
 
 from fractions import Fraction
+from operator import methodcaller
 
 import av
 import cv2
@@ -36,6 +37,14 @@ def test_a_rotation_tag_is_obeyed(run, base_frames, base_motion, tmp_path, quart
     stored = [np.rot90(frame, -quarters) for frame in base_frames]
     video = write_video(tmp_path / "a.mov", stored, prepare=lambda stream: stream.set_display_rotation(90 * quarters))
     assert_like(run(video), base_motion)
+
+
+@pytest.mark.parametrize("quarters", range(4))
+def test_a_mirroring_tag_is_obeyed(base_frames, tmp_path, quarters):
+    stored = [np.rot90(frame[:, ::-1], -quarters) for frame in base_frames[:2]]
+    tag = methodcaller("set_display_rotation", 90 * quarters, hflip=True)
+    shown = [frame.image for frame in open_source(write_video(tmp_path / "a.mov", stored, prepare=tag)).frames()]
+    assert abs(np.array(shown, int) - base_frames[:2]).mean() < 4
 
 
 @pytest.mark.parametrize(
