@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from ..scene import rows
 from ..scene.arrays import Array, Image
 from ..scene.results import FrameResult, Person, Shot
 from ..scene.skeleton import KEYPOINTS
@@ -47,7 +48,7 @@ def lens_words(shot: Shot) -> str:
 
 
 def height_m(person: Person) -> float:
-    return float(np.ptp(person.body.rest_vertices(person.betas)[:, 1]))
+    return rows.height_m(person.body, person.betas)
 
 
 def distance_m(person: Person) -> float:

@@ -26,8 +26,8 @@ def refuse(wanted: str, lacks: list[Lack]) -> None:
 
 def missing_packages(extra: str, *packages: str) -> list[Lack]:
     missing = [package for package in packages if find_spec(package) is None]
-    requirement = f"livemesh[{extra}]" if extra else "livemesh"
-    return [Lack(", ".join(missing), f'pip install "{requirement}"')] if missing else []
+    requirement = f".[{extra}]" if extra else "."
+    return [Lack(", ".join(missing), f'in the checkout, run: pip install "{requirement}"')] if missing else []
 
 
 def has_driver() -> bool:

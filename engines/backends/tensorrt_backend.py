@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -22,13 +22,19 @@ from .torch_network import REVISION
 from .verify import probe, verify
 
 
+@cache
+def _logger(trt: Any) -> Any:
+    """TensorRT keeps the first logger that it is given, for as long as the process lives."""
+    return trt.Logger(trt.Logger.ERROR)
+
+
 class TensorRtBackend:
     name = "tensorrt"
 
     def __init__(self, trt: Any, device: Device, compiled_folder: Path) -> None:
         """`trt` is the `tensorrt` module."""
         self._trt, self._device, self._compiled_folder = trt, device, compiled_folder
-        self._logger = trt.Logger(trt.Logger.ERROR)
+        self._logger = _logger(trt)
         with device.turn():  # torch makes CUDA's context first, and TensorRT shares it.
             self._runtime = trt.Runtime(self._logger)
 
