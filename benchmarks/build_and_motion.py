@@ -14,10 +14,9 @@ import numpy as np
 from rendered import rendered_clips
 
 from livemesh.scene.rows import posed
-from livemesh.stream import Models, Motion, Settings, capture
+from livemesh.stream import Models, Motion, Settings, capture, observe
 from livemesh.stream.session import Session
 from livemesh.trackers.floor import soles
-from livemesh.trackers.shape import Shape
 
 MARKER_HEIGHTS_M = {"lab_squat": 1.70, "lab_walk": 1.62}
 PLANTED_M_S = 0.15
@@ -28,8 +27,7 @@ def rest_error_mm(body, betas, true_betas) -> float:
     """Between meshes at rest, after the best shift and scale, since no picture shows size."""
     ours, true = body.rest_vertices(betas), body.rest_vertices(np.append(true_betas, 0))
     ours, true = ours - ours.mean(0), true - true.mean(0)
-    even = np.unique(np.floor(body.template / 0.035), axis=0, return_index=True)[1]  # Not mostly face and fingers.
-    ours, true = ours[even], true[even]
+    ours, true = ours[body.even_vertices], true[body.even_vertices]
     return 1e3 * np.linalg.norm(ours * (ours * true).sum() / (ours**2).sum() - true, axis=1).mean()
 
 
@@ -37,8 +35,8 @@ def shape(shared: Path, models: Models) -> None:
     errors = []
     for clip in rendered_clips(shared, 24, 2.2):
         settings, pair = Settings(fov_deg=clip.camera.vfov_deg, max_people=1), []
-        for add in (lambda *_: None, Shape.add_silhouette):
-            with patch.object(Shape, "add_silhouette", add):
+        for ages_s in ((), observe.OUTLINE_AGES_S):
+            with patch.object(observe, "OUTLINE_AGES_S", ages_s):
                 rows = Session(clip, settings, models).motion().rows
             pair += [rest_error_mm(models.engine.body, betas, clip.betas[0]) for betas in rows["betas"][-1:]]
         errors += [pair] if pair else []

@@ -5,7 +5,7 @@ from dataclasses import fields
 
 from ..engines.models import Models
 from ..stream.settings import Settings
-from .quick_start import import_libraries
+from .quick_start import start_libraries
 
 
 def settings_from(options: Namespace) -> Settings:
@@ -13,7 +13,7 @@ def settings_from(options: Namespace) -> Settings:
 
 
 def models_from(options: Namespace) -> Models:
-    import_libraries()
+    start_libraries()
     return Models(
         options.models, engine=options.engine, backend=options.backend, refine=options.refine, quality=options.quality
     )

@@ -20,7 +20,7 @@ from ..training.render import Seen, render_people
 if TYPE_CHECKING:
     from ..training.loop import Job, Run
 
-_USUAL_STEPS = 5000
+_USUAL_STEPS = {"lifter": 16_000, "head": 16_000, "build": 2000, "humanfov": 1500, "camerahmr": 5000, "densekp": 5000}
 _TRAINING_POSES, _HELD_OUT_POSES = 300_000, 10_000
 _EXTRAPOSE = "small", "hourglass", "no_camera", "no_bones", "no_direction_loss", "mixture", "poses"
 _RECIPE = "people", "mocap", "h36m", "photos", "panoramas", "labels", "backbone", "seed", *_EXTRAPOSE
@@ -43,7 +43,7 @@ def train(options: Namespace) -> None:
             case "lifter" | "ablation" if not vars(options).get("people"):
                 _extrapose(options)
             case _:
-                _train(_job(options), _run(options, _USUAL_STEPS))
+                _train(_job(options), _run(options, _USUAL_STEPS[options.step]))
     except ModuleNotFoundError as error:
         raise LivemeshError(f'training needs {error.name}; in the checkout, run: pip install ".[train]"') from error
     print(f"Written to {options.out}")
@@ -88,6 +88,10 @@ def _job(options: Namespace) -> "Callable[[], Job]":
         if flags := _given(options, _EXTRAPOSE):
             raise LivemeshError(f"{flags} is for the published lifter, which takes --mocap or --h36m")
         return partial(pose_job, options.step, options.people)
+    if options.step == "build":
+        from ..training.build_job import build_job
+
+        return partial(build_job, options.people)
     if options.step == "humanfov":
         from ..training import humanfov_job
 

@@ -49,24 +49,13 @@ LANDMARKER = Download(
     _GOOGLE,
     "33 landmarks on a person",
 )
-_NPM = "@mediapipe/pose@0.5.1675469404"
-LANDMARKERS = {
-    "fast": Download(
-        _NPM,
-        "package/pose_landmark_lite.tflite",
-        "f17bfbecadb61c3be1baa8b8d851cc6619c870a87167b32848ad20db306b9d61",
-        _GOOGLE,
-        "landmarks for --quality fast",
-    ),
-    "balanced": LANDMARKER,
-    "best": Download(
-        _NPM,
-        "package/pose_landmark_heavy.tflite",
-        "59e42d71bcd44cbdbabc419f0ff76686595fd265419566bd4009ef703ea8e1fe",
-        _GOOGLE,
-        "landmarks for --quality best",
-    ),
-}
+HEAVY_LANDMARKER = Download(
+    "@mediapipe/pose@0.5.1675469404",
+    "package/pose_landmark_heavy.tflite",
+    "59e42d71bcd44cbdbabc419f0ff76686595fd265419566bd4009ef703ea8e1fe",
+    _GOOGLE,
+    "landmarks for --quality best",
+)
 HAND = Download(
     _MEDIAPIPE,
     "mediapipe/modules/hand_landmark/hand_landmark_full.tflite",
@@ -82,11 +71,12 @@ DEMO_CLIP = Download(
     "the demo's clip",
 )
 DOWNLOADS = (DETECTOR, LANDMARKER, HAND, DEMO_CLIP)
-OPTIONAL_DOWNLOADS = (LANDMARKERS["fast"], LANDMARKERS["best"])
-"""Fetched only when asked for, since they need npm."""
+OPTIONAL_DOWNLOADS = (HEAVY_LANDMARKER,)
+"""Fetched only when asked for, since it needs npm."""
 
 LIFTER = Shipped(_WEIGHTS / "lifter.onnx", _OURS, "landmarks to a 3D skeleton")
 HEAD = Shipped(_WEIGHTS / "head.onnx", _OURS, "landmarks to rotations and shape")
+BUILD = Shipped(_WEIGHTS / "build.onnx", _OURS, "landmarks and a silhouette to shape")
 HUMANFOV = Shipped(_WEIGHTS / "humanfov.onnx", "Apache-2.0, from timm's ResNet-18", "a picture's field of view")
 OPEN_BODY = Shipped(OPEN_BODY_PATH, "Apache-2.0, NAVER (Anny); CC0, MakeHuman", "the open body")
-SHIPPED = (LIFTER, HEAD, HUMANFOV, OPEN_BODY)
+SHIPPED = (LIFTER, HEAD, BUILD, HUMANFOV, OPEN_BODY)

@@ -33,6 +33,8 @@ class Engine(Protocol):
     """Of the focal length that `vfov_deg` implies, as a share of it."""
     seen_type: np.dtype[Any]
     """The fixed-size record that `see` gives for each person; it may have no fields."""
+    sees_pictures: bool
+    """Whether it has image networks of its own. Those need the lens at once, and see shape without any outline."""
 
     def see(self, image: Image, camera: Camera, people: Sequence[Sighting]) -> Array:
         """Run the engine's own image networks, if it has any, on all the people of a frame."""
@@ -40,8 +42,14 @@ class Engine(Protocol):
     def guess(self, evidence: Evidence) -> tuple[Array, Array]:
         """(n, joints, 3, 3) rotations and (n, betas), from each sighting alone."""
 
+    def guess_shape(self, evidence: Evidence, outlines: Array) -> Array:
+        """(n, betas) from sightings whose outlines, at depth 1, were measured."""
+
     def fit(self, evidence: Evidence, rotations: Array, betas: Array) -> tuple[Bodies, Array]:
         """Bodies from the guessed rotations and the track's shape, and the lifter's skeletons about their hips."""
+
+    def keep_limits(self, rotations: Array) -> None:
+        """Put back, in place, any joint that blending between poses has bent as this body's cannot."""
 
     def vfov_deg(self, image: Image) -> float:
         """The vertical field of view that one picture suggests; NaN if it suggests none."""

@@ -1,5 +1,6 @@
 """MediaPipe's landmark network: 33 points on the person in a region."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -7,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..scene.arrays import Array, Image, doubles, kernel, sigmoid
-from ..scene.skeleton import LANDMARKS, indices
+from ..scene.skeleton import LANDMARKS, indices, mirror_order
 from . import catalog
 from .backend import Backend, Graph, Network
-from .region import Region
+from .bystanders import Figure, in_the_way, paint_out
+from .region import Crops, Region, pixels_of
 from .store import ModelStore
 
 SIZE_PX = 256
@@ -25,6 +27,8 @@ PIXEL, VISIBILITY, DEPTH, WORLD = slice(0, 2), 2, 3, slice(4, 7)
 """The columns of an array of landmarks, (..., 33, 7): x and y in the picture; the chance that the point is not hidden;
 its depth behind the hips in pixels; and the network's own guess in metres from the hips, along the camera's axes."""
 COLUMNS = 7
+_PEAK, _SCORE = COLUMNS, COLUMNS + 1
+_TWINS = mirror_order((*LANDMARKS, "centre", "top"))
 
 
 class Sighting(NamedTuple):
@@ -51,13 +55,14 @@ class Sighting(NamedTuple):
 
 
 class Landmarker:
-    def __init__(self, backend: Backend, store: ModelStore, quality: str = "balanced") -> None:
+    def __init__(self, backend: Backend, store: ModelStore, thorough: bool = False) -> None:
+        """A `thorough` one adds the heavy network, on the crop and on its mirror image, and takes the median."""
         outputs = ("Identity", "Identity_1", "Identity_3", "Identity_4")  # All but the mask, a third of the work.
-        self._backend, self._graph = (
-            backend,
-            Graph(store.path(catalog.LANDMARKERS[quality]), outputs, (0, 1), exact_tail=True),
-        )
+        self._backend, self._graph = backend, Graph(store.path(catalog.LANDMARKER), outputs, (0, 1), exact_tail=True)
         self._network = backend.load(self._graph)
+        self._heavy = (
+            backend.load(replace(self._graph, path=store.path(catalog.HEAVY_LANDMARKER))) if thorough else None
+        )
 
     @cached_property
     def _mask_network(self) -> Network:
@@ -68,25 +73,45 @@ class Landmarker:
         (logits,) = self._mask_network(region.crop(image, SIZE_PX, extend_edges=True))
         return sigmoid(np.nan_to_num(logits[0, ..., 0]))
 
-    def __call__(self, image: Image, region: Region) -> Sighting:
-        regressed, score, heat, world = self._network(region.crop(image, SIZE_PX, extend_edges=True))
-        points, world_m = regressed.reshape(-1, 5), world.reshape(-1, 3)
+    def __call__(self, image: Image, region: Region, figures: Sequence[Figure] = ()) -> Sighting:
+        """`figures` are the people known to be in the picture, who are painted out unless wanted."""
+        crop: Array | Crops = region.crop(image, SIZE_PX, extend_edges=True)
+        if nearby := in_the_way(region, figures):
+            crop = paint_out(pixels_of(crop)[0], region, nearby)[None]
+        points = _opinion(self._network, crop)
+        if self._heavy:
+            points = np.median([points, _opinion(self._heavy, crop), _opinion(self._heavy, crop, mirrored=True)], 0)
         count, landmarks = len(LANDMARKS), np.zeros((len(points), COLUMNS), np.float32)
         nobody = Sighting(landmarks[:count], 0.0, region, 0.0)
-        if not np.isfinite(points.sum() + world_m.sum() + score.sum()):
+        if not np.isfinite(points.sum()):
             return nobody
-        shares = doubles(points[:, :2] / SIZE_PX)
-        peaks = _refine(shares, np.require(heat[0], np.float32, ["C", "W"]))
-        landmarks[:, PIXEL] = pixels = region.to_pixels(shares)
-        landmarks[:, VISIBILITY] = sigmoid(points[:, 3])
-        landmarks[:, DEPTH] = points[:, 2] * region.side_px / SIZE_PX
+        landmarks[:, PIXEL] = pixels = region.to_pixels(points[:, PIXEL])
+        landmarks[:, VISIBILITY] = sigmoid(points[:, VISIBILITY])
+        landmarks[:, DEPTH] = points[:, DEPTH] * region.side_px / SIZE_PX
+        world_m = points[:, WORLD]
         landmarks[:, WORLD] = np.column_stack([world_m[:, :2] @ region.R_image_region.T, world_m[:, 2]])
         following = Region.around_body(pixels[count], pixels[count + 1])  # The next two points frame the body.
         inside = ((pixels[_TELLING] > 0) & (pixels[_TELLING] < image.shape[1::-1])).all(1)
-        clarity = float(peaks[_TELLING] @ inside / max(inside.sum(), 3))
+        clarity = float(points[_TELLING, _PEAK] @ inside / max(inside.sum(), 3))
         if not (following.side_px > 1 and clarity >= 0):
             return nobody
-        return Sighting(landmarks[:count], float(score[0, 0]), following, clarity)
+        return Sighting(landmarks[:count], float(points[0, _SCORE]), following, clarity)
+
+
+def _opinion(network: Network, crop: Array | Crops, mirrored: bool = False) -> Array:
+    """The 35 points in the crop's own terms: the columns of landmarks, the heat map's peak and the score."""
+    regressed, score, heat, world = network(pixels_of(crop)[:, :, ::-1].copy() if mirrored else crop)
+    raw, points = regressed.reshape(-1, 5)[: len(_TWINS)], np.empty((len(_TWINS), _SCORE + 1))
+    if not np.isfinite(raw.sum()):
+        return np.full_like(points, np.nan)
+    shares = doubles(raw[:, :2] / SIZE_PX)
+    points[:, _PEAK], points[:, _SCORE] = _refine(shares, np.require(heat[0], np.float32, ["C", "W"])), score[0, 0]
+    points[:, PIXEL], points[:, VISIBILITY], points[:, DEPTH] = shares, raw[:, 3], raw[:, 2]
+    points[:, WORLD] = world.reshape(-1, 3)[: len(points)]
+    if mirrored:
+        points = points[_TWINS]
+        points[:, PIXEL.start], points[:, WORLD.start] = 1 - points[:, PIXEL.start], -points[:, WORLD.start]
+    return points
 
 
 @kernel

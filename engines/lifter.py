@@ -1,8 +1,9 @@
-"""ExtraPose's lifter: 2D joints, intrinsics and bone lengths in, a 3D skeleton out."""
+"""ExtraPose's lifter: 2D joints and their motion, intrinsics and bone lengths in, a 3D skeleton out."""
 
 import numpy as np
 
 from ..scene.arrays import Array
+from ..scene.skeleton import KEYPOINT_HIPS
 from . import catalog
 from .backend import Backend, Graph
 from .store import ModelStore
@@ -20,4 +21,5 @@ class Lifter:
     def __call__(self, view: View, bone_lengths_m: Array) -> Array:
         """(n, 17, 3) keypoints in metres from the hips' centre, along the camera's axes."""
         (keypoints_view,) = self._network(lifter_input(view, bone_lengths_m))
-        return np.asarray(keypoints_view.reshape(len(bone_lengths_m), -1, 3) @ view.R_camera_view.mT)
+        keypoints = keypoints_view.reshape(len(bone_lengths_m), -1, 3) @ view.R_camera_view.mT
+        return np.asarray(keypoints - keypoints[:, KEYPOINT_HIPS].mean(1, keepdims=True))

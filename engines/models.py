@@ -2,6 +2,7 @@
 
 import os
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
 
@@ -9,8 +10,8 @@ import numpy as np
 
 from ..scene.errors import LivemeshError
 from ..scene.rotations import rotvec_to_matrix
+from .backend import Backend
 from .backends.choice import fastest_backend, gpu_lacks, open_backend, refuse
-from .catalog import LANDMARKERS
 from .detector import Detector
 from .engine import Engine
 from .hand_landmarker import HandLandmarker
@@ -20,6 +21,9 @@ from .open_engine import OpenEngine
 from .store import ModelStore
 
 MAX_PARALLEL_CALLS = 8
+QUALITIES = "fast", "balanced", "best"
+FAST_STEP_S = 0.045
+"""At the fast quality, a frame that comes sooner than this after the last one looked at is only filled in."""
 
 
 class Models:
@@ -33,28 +37,33 @@ class Models:
         quality: str = "balanced",
     ) -> None:
         """`folder` is the model store's; see `ModelStore.at`. The others are the flags of the same names."""
-        if quality not in LANDMARKERS:
-            raise LivemeshError(f"there is no quality {quality!r}; choose from {', '.join(LANDMARKERS)}")
-        self.store = ModelStore.at(folder)
+        if quality not in QUALITIES:
+            raise LivemeshError(f"there is no quality {quality!r}; choose from {', '.join(QUALITIES)}")
+        self.store, self.quality = ModelStore.at(folder), quality
         engine, backend = resolve(self.store, engine, backend, refine)
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         self.parallel_calls = min(cores, MAX_PARALLEL_CALLS)
         # numba takes a while to start, most of it in Python; the networks load in native code meanwhile.
         threading.Thread(target=rotvec_to_matrix, args=[np.zeros(3)], name="livemesh-warm-up").start()
         self.backend = open_backend(backend, self.store.folder / "compiled", self.parallel_calls)
-        self.detector = Detector(self.backend, self.store)
-        self.landmarker = Landmarker(self.backend, self.store, quality)
-        self.engine: Engine
-        if engine == "open":
-            self.engine = OpenEngine(self.backend, self.store)
-        else:
-            from .official.engine import CameraHmrEngine
-
-            self.engine = CameraHmrEngine.load(engine, self.backend, self.store, refine)
+        with ThreadPoolExecutor(2, "livemesh-load") as pool:
+            landmarker = pool.submit(Landmarker, self.backend, self.store, thorough=quality == "best")
+            detector = pool.submit(Detector, self.backend, self.store)
+            self.engine = _engine(engine, self.backend, self.store, refine)
+        self.landmarker, self.detector = landmarker.result(), detector.result()
+        self.min_step_s = FAST_STEP_S if quality == "fast" else 0.0
 
     @cached_property
     def hand_landmarker(self) -> HandLandmarker:
         return HandLandmarker(self.backend, self.store)
+
+
+def _engine(name: str, backend: Backend, store: ModelStore, refine: bool) -> Engine:
+    if name == "open":
+        return OpenEngine(backend, store)
+    from .official.engine import CameraHmrEngine
+
+    return CameraHmrEngine.load(name, backend, store, refine)
 
 
 def resolve(store: ModelStore, engine: str = "auto", backend: str = "auto", refine: bool = False) -> tuple[str, str]:

@@ -12,6 +12,7 @@ from ..scene.camera import Camera
 from ..scene.rotations import matrix_to_rotvec, rotvec_to_matrix, shortest_turn
 from ..scene.skeleton import BODY_JOINTS, KEYPOINT_LANDMARKS, KEYPOINTS, LANDMARKS, indices
 from .backend import Backend
+from .build import BuildNetwork
 from .engine import Evidence
 from .fitter import Bodies, Priors, Targets, fit, placed
 from .head import Head
@@ -23,11 +24,11 @@ from .store import ModelStore
 STEPS = 3
 
 # Standard deviations, chosen on rendered people whom the networks were not trained on.
-_LANDMARK_M = np.full(len(LANDMARKS), 0.02)
-_LANDMARK_M[: LANDMARKS.index("left_shoulder")] = 0.035  # The face's many points err together.
-_LANDMARK_M[indices(LANDMARKS, "hip", "pinky", "index", "thumb", "heel", "toe")] = 0.03
+_LANDMARK_M = np.full(len(LANDMARKS), 0.03)
+_LANDMARK_M[: LANDMARKS.index("left_shoulder")] = 0.05  # The face's many points err together.
+_LANDMARK_M[indices(LANDMARKS, "hip", "pinky", "index", "thumb", "heel", "toe")] = 0.045
 _HIDDEN_FACTOR = 4.0
-_LIFTED_M = np.array([0.03, 0.03, 0.02])
+_LIFTED_M = np.array([0.02, 0.02, 0.014])
 _TURN_RAD = np.full((len(BODY_JOINTS), 3), 0.15)
 _TURN_RAD[indices(BODY_JOINTS, "spine1", "spine2", "spine3", "collar")] = 0.06
 _TURN_RAD[indices(BODY_JOINTS, "foot")] = 0.01
@@ -54,8 +55,7 @@ _STIFF = indices(BODY_JOINTS, "spine1", "spine2", "spine3", "neck", "head", "col
 _SLACK, _MAX_STIFF_RAD = 0.08, 1.55
 
 
-def keep_limits(rotations: Array) -> None:
-    """Put back, in place, any joint that blending between poses has wrung, or bent sideways or backwards."""
+def _keep_limits(rotations: Array) -> None:
     rotvecs = matrix_to_rotvec(rotations[:, _STIFF])
     if (angles_rad := np.linalg.norm(rotvecs, axis=-1, keepdims=True)).max() > _MAX_STIFF_RAD:
         rotations[:, _STIFF] = rotvec_to_matrix(rotvecs * _MAX_STIFF_RAD / angles_rad.clip(_MAX_STIFF_RAD))
@@ -67,10 +67,16 @@ def keep_limits(rotations: Array) -> None:
         rotations[:, _HINGES] = shortest_turn(bones, bones - excess + along * _BONES) @ rotations[:, _HINGES]
 
 
+def _of_usual_size(betas: Array) -> Array:
+    """No picture shows the last beta, size."""
+    return np.column_stack([betas, np.zeros(len(betas))])
+
+
 class OpenEngine:
     name = "open"
     lens_sd = 0.4
     seen_type: np.dtype[Any] = np.dtype([])
+    sees_pictures = False
 
     def __init__(self, backend: Backend, store: ModelStore) -> None:
         self.body, self._backend, self._store = open_body(), backend, store
@@ -81,6 +87,10 @@ class OpenEngine:
     def _humanfov(self) -> HumanFov:
         return HumanFov(self._backend, self._store)
 
+    @cached_property
+    def _build(self) -> BuildNetwork:
+        return BuildNetwork(self._backend, self._store)
+
     def see(self, image: Image, camera: Camera, people: Sequence[Sighting]) -> Array:
         return np.zeros(len(people), self.seen_type)
 
@@ -89,7 +99,13 @@ class OpenEngine:
 
     def guess(self, evidence: Evidence) -> tuple[Array, Array]:
         rotations, betas = self._head(evidence.view)
-        return rotations, np.column_stack([betas, np.zeros(len(betas))])  # No picture shows the last beta, size.
+        return rotations, _of_usual_size(betas)
+
+    def guess_shape(self, evidence: Evidence, outlines: Array) -> Array:
+        return _of_usual_size(self._build(evidence.view, outlines))
+
+    def keep_limits(self, rotations: Array) -> None:
+        _keep_limits(rotations)
 
     def fit(self, evidence: Evidence, rotations: Array, betas: Array) -> tuple[Bodies, Array]:
         rays, view = evidence.rays, evidence.view

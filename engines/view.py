@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..scene.arrays import Array
+from ..scene.arrays import Array, doubles, kernel
 from ..scene.camera import Camera
 from ..scene.rotations import shortest_turn
-from ..scene.skeleton import LANDMARKS, indices
+from ..scene.skeleton import LANDMARKS, indices, mirror_order
+from . import context
 from .landmarker import DEPTH, PIXEL, VISIBILITY, WORLD
 
 EDGE_MARGIN = 0.02
@@ -23,6 +24,7 @@ _ORIGINS = indices(
     *("right_hip", "left_hip", "hip", "knee", "ankle", "ankle"),
 )
 """Each landmark is also given relative to this one, so that small parts such as face and hands are not lost."""
+_MOVE_GAINS = 2 / np.sqrt(abs(context.OFFSETS_S))
 
 
 class Rays(NamedTuple):
@@ -39,9 +41,20 @@ class Rays(NamedTuple):
 
     @classmethod
     def through(cls, camera: Camera, landmarks: Array) -> "Rays":
-        hints = np.concatenate([landmarks[..., DEPTH, None] / camera.K[1, 1], landmarks[..., WORLD]], -1)
-        inside = in_picture(landmarks[..., PIXEL], np.array(camera.size_px))
-        return cls(camera.rays(landmarks[..., PIXEL])[..., :2], inside, landmarks[..., VISIBILITY] * inside, hints)
+        return cls.of(camera.rays(landmarks[..., PIXEL])[..., :2], landmarks, camera.K[1, 1], np.array(camera.size_px))
+
+    @classmethod
+    def of(cls, xy: Array, landmarks: Array, focal_px: Array, size_px: Array) -> "Rays":
+        hints = np.concatenate([landmarks[..., DEPTH, None] / focal_px, landmarks[..., WORLD]], -1)
+        inside = in_picture(landmarks[..., PIXEL], size_px)
+        return cls(xy, inside, landmarks[..., VISIBILITY] * inside, hints)
+
+    def take(self, rows: Array) -> "Rays":
+        return Rays(*(part[rows] for part in self))
+
+    def mirrored(self) -> "Rays":
+        xy, inside, visibility, hints = (part[:, mirror_order(LANDMARKS)] for part in self)
+        return Rays(xy * (-1, 1), inside, visibility, hints * (1, -1, 1, 1))
 
 
 def in_picture(pixels: Array, size_px: Array) -> Array:
@@ -51,25 +64,66 @@ def in_picture(pixels: Array, size_px: Array) -> Array:
 class View(NamedTuple):
     R_camera_view: Array
     """(n, 3, 3)"""
-    features: Array
-    """(n, features)"""
+    spread: Array
+    """(n,) of the landmarks at depth 1: the unit of length in the features."""
+    posture: Array
+    """(n, features) of the sighting itself."""
+    motion: Array
+    """(n, features) of its context."""
 
     @classmethod
-    def of(cls, rays: Rays, up_camera: Array | None = None) -> "View":
-        """`up_camera` is (n, 3), and zero where it is not known. It tells a leaning body from a tilted camera."""
-        inside = rays.inside[..., None]
+    def of(cls, rays: Rays, up_camera: Array | None = None, context_xy: Array | None = None) -> "View":
+        """`up_camera` is (n, 3), and zero where it is not known. It tells a leaning body from a tilted camera.
+
+        `context_xy` is what `context.context_at` gives.
+        """
+        inside, n = rays.inside[..., None], len(rays.xy)
         share = (inside + 1e-6) / (inside + 1e-6).sum(1, keepdims=True)
         centre = (share * rays.xy).sum(1)
-        R_camera_view = shortest_turn(np.array([0.0, 0, 1]), np.column_stack([centre, np.ones(len(centre))]))
-        turned = rays.xy @ R_camera_view[:, :2] + R_camera_view[:, 2:]
-        points = np.concatenate([turned[..., :2] / turned[..., 2:].clip(0.1), rays.hints[..., :1]], -1)
+        R_camera_view = shortest_turn(np.array([0.0, 0, 1]), np.column_stack([centre, np.ones(n)]))
+        points = np.concatenate([_turned(rays.xy, R_camera_view), rays.hints[..., :1]], -1)
+        now = np.where(inside, points[..., :2], np.nan)[:, context.POINTS]
         points -= (share * points).sum(1, keepdims=True)
         spread = np.sqrt((share * points[..., :2] ** 2).sum((1, 2))) + 1e-6
         points /= spread[:, None, None]
         local = (points - points[:, _ORIGINS])[..., :2] * inside[:, _ORIGINS]
         direction = local / (0.1 + np.sqrt((local**2).sum(-1, keepdims=True)))
         each = [points * (1, 1, 0.3), direction, 2 * rays.hints[..., 1:], rays.visibility[..., None], inside]
-        each_flat = (np.concatenate(each, -1) * inside).reshape(len(centre), -1)
-        up_view = 0 * turned[:, 0] if up_camera is None else (up_camera[:, None] @ R_camera_view)[:, 0]
-        box_token = [3 * centre, 10 * spread, np.log(10 * spread)]
-        return cls(R_camera_view, np.column_stack([each_flat, *box_token, 3 * up_view]).clip(-8, 8).astype(np.float32))
+        each_flat = (np.concatenate(each, -1) * inside).reshape(n, -1)
+        up_view = np.zeros((n, 3)) if up_camera is None else (up_camera[:, None] @ R_camera_view)[:, 0]
+        posture = np.column_stack([each_flat, 3 * centre, 10 * spread, np.log(10 * spread), 3 * up_view])
+
+        motion = np.zeros((n, len(context.OFFSETS_S), len(context.POINTS) + 2, 2), np.float32)
+        if context_xy is not None:
+            then = _turned(context_xy.reshape(n, -1, 2), R_camera_view).reshape(context_xy.shape)
+            _describe_moves(doubles(now), doubles(then), np.outer(1 / spread, _MOVE_GAINS), motion)
+        return cls(R_camera_view, spread, posture.clip(-8, 8).astype(np.float32), motion.reshape(n, -1).clip(-8, 8))
+
+    @property
+    def features(self) -> Array:
+        return np.concatenate([self.posture, self.motion], 1)
+
+
+def _turned(xy: Array, R_camera_view: Array) -> Array:
+    turned = xy @ R_camera_view[:, :2] + R_camera_view[:, 2:]
+    return np.asarray(turned[..., :2] / turned[..., 2:].clip(0.1))
+
+
+@kernel
+def _describe_moves(now: Array, then: Array, gains: Array, motion: Array) -> None:
+    """For each offset: each point's move less the mean move, then that mean, then whether and how many are known."""
+    count = now.shape[1]
+    for n in range(len(now)):
+        for offset in range(then.shape[1]):
+            row, known, mean_x, mean_y = motion[n, offset], 0, 0.0, 0.0
+            for k in range(count):
+                x, y = then[n, offset, k, 0] - now[n, k, 0], then[n, offset, k, 1] - now[n, k, 1]
+                if not np.isnan(x):
+                    known, mean_x, mean_y = known + 1, mean_x + x, mean_y + y
+            gain, mean_x, mean_y = gains[n, offset], mean_x / max(known, 1), mean_y / max(known, 1)
+            for k in range(count):
+                x, y = then[n, offset, k, 0] - now[n, k, 0], then[n, offset, k, 1] - now[n, k, 1]
+                if not np.isnan(x):
+                    row[k, 0], row[k, 1] = gain * (x - mean_x), gain * (y - mean_y)
+            row[count, 0], row[count, 1] = gain * mean_x, gain * mean_y
+            row[count + 1, 0], row[count + 1, 1] = min(known, 1), known / count

@@ -102,6 +102,11 @@ class BodyModel:
     def landmarks(self) -> PointSet:
         return self.point_set(self.landmark_regressor)
 
+    @cached_property
+    def even_vertices(self) -> Array:
+        """Some that lie about 3.5 cm apart. Most of the others are in the face and the fingers."""
+        return np.asarray(np.unique(np.floor(self.template / 0.035), axis=0, return_index=True)[1])
+
     def point_set(self, regressor: Array) -> PointSet:
         point, vertex = np.nonzero(regressor)
         joint = self.skin_joints[vertex]

@@ -9,35 +9,33 @@ from ..scene.results import FrameResult, row_type
 from ..scene.rows import refresh
 from ..trackers.identity import MAX_GAP_S
 from .grounding import RunningFloor, set_heights
-from .observe import Observed
 from .settings import Settings
 from .shots import Shots
+from .sightings import Observed
 from .solve import TrackSolver
 from .stages import Stopwatch
 
 
 class CausalSolver:
     def __init__(self, shots: Shots, settings: Settings, models: Models, stopwatch: Stopwatch) -> None:
-        self._shots, self._settings, self._engine, self._stopwatch = shots, settings, models.engine, stopwatch
+        self._shots, self._settings, self._models, self._stopwatch = shots, settings, models, stopwatch
         self._tracks: dict[int, TrackSolver] = {}
         self._floor: RunningFloor | None = None
         self._no_rows = np.empty(0, row_type(models.engine.body))
 
     def step(self, observed: Observed) -> FrameResult:
-        frame, body, parts = observed.frame, self._engine.body, [self._no_rows]
+        frame, body, parts = observed.frame, self._models.engine.body, [self._no_rows]
         shot, take = self._shots.all[observed.shot], self._shots.takes[observed.shot]
         if self._floor is None or self._floor.take is not take:
             self._floor, self._tracks = RunningFloor(take, body), {}
         self._tracks = {i: track for i, track in self._tracks.items() if abs(frame.time_s - track.seen_s) <= MAX_GAP_S}
         sightings = {i: observed.sightings[n : n + 1] for n, i in enumerate(observed.sightings["track_id"].tolist())}
         for track_id in sightings.keys() - self._tracks.keys():
-            self._tracks[track_id] = TrackSolver(track_id, self._engine, self._shots, self._settings, self._stopwatch)
+            self._tracks[track_id] = TrackSolver(track_id, self._models, self._shots, self._settings, self._stopwatch)
         room = self._settings.max_people - len(sightings)
         for track_id, track in sorted(self._tracks.items()):
-            if track_id in observed.silhouettes:
-                track.shape.add_silhouette(observed.silhouettes[track_id].result())
             if track_id in sightings:
-                parts.append(track.step(sightings[track_id])[~sightings[track_id]["poster"]])
+                parts.append(track.step(sightings[track_id]))
             elif room > 0:
                 parts.append(track.coast(frame.number, frame.time_s))
                 room -= len(parts[-1])

@@ -14,12 +14,13 @@ from ..scene.arrays import Array, Image
 from ..scene.errors import LivemeshError
 from ..scene.results import FrameResult
 from ..scene.skeleton import LANDMARKS, indices, mirror_order
+from ..trackers.cuts import thumbnail
 from ..trackers.identity import MAX_GAP_S
 from .causal import CausalSolver
 from .in_memory import Pushed
-from .observe import SMALL_PX, Observed, sighting_type
 from .settings import Settings
 from .shots import Shots
+from .sightings import Observed, recorded, sighting_type
 from .stages import Stopwatch
 
 _HIPS = indices(LANDMARKS, "hip")
@@ -50,15 +51,11 @@ class MediaPipeMeshes:
             self._shots.begin(size_px, cut=True)
             self._last_seen.clear()
         people = [_sighting(landmarks) for landmarks in found]
-        small = cv2.resize(frame.image, [math.ceil(side * SMALL_PX / max(size_px)) for side in size_px])
-        grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
+        grey = cv2.cvtColor(thumbnail(frame.image), cv2.COLOR_RGB2GRAY)
         shot = self._shots.watch(frame, grey, [person.box_px for person in people], self._pool)
-        seen = self._engine.see(frame.image, self._shots.all[shot].camera, people)
-        where = {"frame": frame.number, "time_s": time_s, "shot": shot, "track_id": self._ids(people, time_s)}
-        records = np.zeros(len(people), sighting_type(self._engine))
-        for name, value in (where | {"confidence": 1, "landmarks": found, "seen": seen}).items() if people else ():
-            records[name] = value
-        return self._solver.step(Observed(frame, shot, self._shots.takes[shot].stillness.moved, records, {}))
+        by_id, camera = dict(zip(self._ids(people, time_s), people, strict=True)), self._shots.all[shot].camera
+        records = recorded(sighting_type(self._engine), self._engine, frame, shot, camera, by_id)
+        return self._solver.step(Observed(frame, shot, self._shots.takes[shot].stillness.moved, records))
 
     def close(self) -> None:
         self._pool.shutdown()

@@ -31,7 +31,7 @@ def solve_clip(
     observed: Log, seen: Shots, settings: Settings, models: Models, stopwatch: Stopwatch, scratch: Path | None = None
 ) -> tuple[Array, list[Shot]]:
     """Result rows, by frame and id, and the final shots. Many rows are kept in a nameless file in `scratch`."""
-    (log, times_s, frame_shot, silhouettes), body = observed, models.engine.body
+    (log, times_s, frame_shot), body = observed, models.engine.body
     stopwatch.call("lens", seen.settle_lenses, log)
     shots = seen.all[: frame_shot[-1] + 1]
     in_order = (track[np.argsort(log["frame"][track])] for track in by_track(np.array(log["track_id"])))
@@ -40,10 +40,7 @@ def solve_clip(
     rows = _new_rows(sum(int((each >= 0).sum()) for each in slots), row_type(body), scratch)
 
     def solve(track: Array, places: Array) -> None:
-        track_id = int(log["track_id"][track[0]])
-        solver = TrackSolver(track_id, models.engine, seen, settings, stopwatch)
-        for equations in silhouettes.get(track_id, ()):
-            solver.shape.add_silhouette(equations)
+        solver = TrackSolver(int(log["track_id"][track[0]]), models, seen, settings, stopwatch)
         for part in solver.with_hindsight(log, track, times_s):
             here, places = places[: len(part)], places[len(part) :]
             rows[here[here >= 0]] = part[here >= 0]
@@ -84,8 +81,8 @@ def _slots(tracks: list[Filling], max_people: int) -> list[Array]:
     """Where each track's rows go. Where filling gaps puts too many people in a frame, filled rows get -1."""
     if not tracks:
         return []
-    frames, seen = np.concatenate([track.frames for track in tracks]), np.concatenate([track.seen for track in tracks])
-    order = np.lexsort((~seen, frames))
+    frames, gaps_s = np.concatenate([track.frames for track in tracks]), np.concatenate([t.gap_s for t in tracks])
+    order = np.lexsort((gaps_s, frames))
     kept = np.sort(order[np.arange(len(order)) - np.searchsorted(frames[order], frames[order]) < max_people])
     slots = np.full(len(frames), -1)
     slots[kept[np.argsort(frames[kept], kind="stable")]] = np.arange(len(kept))

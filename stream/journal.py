@@ -7,21 +7,17 @@ the run is; each later one commits the frames, sightings and shots since the lin
 import json
 import time
 from array import array
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from concurrent.futures import Future
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engines.silhouette import ShapeEquations
 from ..scene.arrays import Array
 from ..scene.errors import LivemeshError
 from ..trackers.lens import LensEvidence
-from .observe import Observed
 from .shots import Shots, Take
+from .sightings import Observed
 
 COMMIT_S = 1.0
 
@@ -30,7 +26,6 @@ class Log(NamedTuple):
     sightings: Array
     frame_time_s: Array
     frame_shot: Array
-    silhouettes: Mapping[int, Sequence[ShapeEquations]]
 
 
 class Journal:
@@ -39,8 +34,6 @@ class Journal:
         self._record, self._shots = record, shots
         self._lines_path, self._records_path = folder / "journal.jsonl", folder / "sightings.bin"
         self._times_s, self._frame_shot, self._count = array("d"), array("i"), 0
-        self._silhouettes: dict[int, list[ShapeEquations]] = defaultdict(list)
-        self._new_silhouettes: list[tuple[int, Future[ShapeEquations]]] = []
         self._saved_takes: dict[int, tuple[int, bool]] = {}
         folder.mkdir(parents=True, exist_ok=True)
         self._lines, self._records = self._lines_path.open("a+b"), self._records_path.open("ab")
@@ -59,14 +52,13 @@ class Journal:
         self._count += len(observed.sightings)
         self._times_s.append(observed.frame.time_s)
         self._frame_shot.append(observed.shot)
-        self._new_silhouettes += observed.silhouettes.items()
         if time.monotonic() - self._committed_s >= COMMIT_S:
             self._commit()
 
     def log(self) -> Log:
         self._commit()
         sightings = np.memmap(self._records_path, self._record, "r") if self._count else np.empty(0, self._record)
-        return Log(sightings, np.array(self._times_s), np.array(self._frame_shot, np.int32), self._silhouettes)
+        return Log(sightings, np.array(self._times_s), np.array(self._frame_shot, np.int32))
 
     def close(self) -> None:
         with self._lines, self._records:
@@ -74,20 +66,16 @@ class Journal:
 
     def _commit(self) -> None:
         new_shots = sorted(set(self._frame_shot[max(self._committed - 1, 0) :]))
-        silhouettes = [(track_id, future.result()) for track_id, future in self._new_silhouettes]
         entry = {
             "sightings": self._count,
             "times_s": self._times_s[self._committed :].tolist(),
             "frame_shot": self._frame_shot[self._committed :].tolist(),
-            "silhouettes": silhouettes,
             "shots": [state for n in new_shots if (state := self._changed_shot(n))],
         }
         self._records.flush()
         self._lines.write(json.dumps(entry, default=np.ndarray.tolist).encode() + b"\n")
         self._lines.flush()
-        for track_id, equations in silhouettes:
-            self._silhouettes[track_id].append(equations)
-        self._committed, self._committed_s, self._new_silhouettes = len(self), time.monotonic(), []
+        self._committed, self._committed_s = len(self), time.monotonic()
 
     def _changed_shot(self, n: int) -> dict[str, object] | None:
         take = self._shots.takes[n]
@@ -119,8 +107,6 @@ class Journal:
                 self._count = entry["sightings"]
                 self._times_s.extend(entry["times_s"])
                 self._frame_shot.extend(entry["frame_shot"])
-                for track_id, parts in entry["silhouettes"]:
-                    self._silhouettes[track_id].append(ShapeEquations(*map(np.array, parts)))
                 states |= {state["n"]: state for state in entry["shots"]}
         if self._records_path.stat().st_size < self._count * self._record.itemsize:
             raise LivemeshError("the interrupted run's journal is damaged; start again with --overwrite")

@@ -6,30 +6,29 @@ from collections.abc import Generator, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from ..engines import hand_landmarker
+from ..engines.bystanders import Figure
 from ..engines.detector import FindPeople
-from ..engines.engine import Engine
 from ..engines.hand_fit import hand_fitter
 from ..engines.hub_detector import hub_detector
-from ..engines.landmarker import COLUMNS, Sighting
+from ..engines.landmarker import Sighting
 from ..engines.models import Models
+from ..engines.outline import is_measurable, measure_outline
 from ..engines.region import Region
-from ..engines.silhouette import ShapeEquations, measure_shape
 from ..scene.arrays import Array, Image
-from ..scene.skeleton import LANDMARKS
-from ..trackers.cuts import CutFinder
+from ..trackers.cuts import CutFinder, thumbnail
 from ..trackers.identity import Identities, is_another
 from ..trackers.looks import Look
 from ..trackers.search import Findings, Search, try_probe
-from ..trackers.shape import MIN_SILHOUETTE_CLARITY, MIN_SILHOUETTE_PX, SILHOUETTE_AGES_S
+from ..trackers.shape import OUTLINE_AGES_S
 from ..trackers.track import MAX_COST, Track
 from .settings import Settings
 from .shots import Shots
+from .sightings import Observed, recorded, sighting_type
 from .sources import Frame
 from .stages import Stopwatch
 
@@ -39,24 +38,6 @@ from further back, which gives a second core work when there is only one person.
 LOOKBACK_S, LOOKBACK_BYTES = 3.0, 160_000_000
 """In a file, someone who has just been found is followed back through as many frames as this allows."""
 LOOKBACK_GAP_S = 0.3
-SMALL_PX = 320
-
-
-def sighting_type(engine: Engine, hands: bool = False) -> np.dtype[Any]:
-    """One person in one frame, as the image networks saw them."""
-    where = ("frame", "i4"), ("time_s", "f8"), ("shot", "i4"), ("track_id", "i4"), ("poster", "?"), ("confidence", "f4")
-    body = ("region", "f4", (4,)), ("landmarks", "f4", (len(LANDMARKS), COLUMNS)), ("seen", engine.seen_type)
-    fingers = ("hands", "f4", (2, hand_landmarker.POINTS, hand_landmarker.COLUMNS)), ("hand_scores", "f4", (2,))
-    return np.dtype([*where, *body, *(fingers if hands else ())])
-
-
-class Observed(NamedTuple):
-    frame: Frame
-    shot: int
-    camera_moves: bool
-    sightings: Array
-    """`sighting_type` records. With hindsight some may be of earlier frames."""
-    silhouettes: dict[int, Future[ShapeEquations]]
 
 
 class _Started(NamedTuple):
@@ -64,6 +45,8 @@ class _Started(NamedTuple):
     grey: Array
     followed: dict[int, Future[Look]]
     searches: list[Future[Findings]]
+    skipped: list[Frame]
+    """Those just before it that are not looked at."""
 
 
 class _Finished(NamedTuple):
@@ -85,24 +68,29 @@ class Observer:
 
     def observe(self, frames: Generator[Frame]) -> Generator[Observed]:
         started: deque[_Started] = deque()
+        skipped: list[Frame] = []
+        looked_s = -math.inf
         with closing(frames), self._pool:
             for frame in frames:
-                size_px = frame.image.shape[1], frame.image.shape[0]
                 with self._stopwatch.timing("cuts"):
-                    small: Array = cv2.resize(
-                        frame.image, [math.ceil(side * SMALL_PX / max(size_px)) for side in size_px]
-                    )
+                    small = thumbnail(frame.image)
                     cut = self._cuts.is_cut(small)
-                new_shot = cut or size_px != self._size_px
-                while started and (new_shot or abs(frame.time_s - started[0].frame.time_s) > LOOKAHEAD_S):
-                    yield self._finish(started.popleft())
-                if new_shot:
+                size_px = frame.image.shape[1], frame.image.shape[0]
+                if cut or size_px != self._size_px:
+                    yield from self._end_shot(started, skipped)
                     self._begin_shot(size_px, cut)
-                started.append(self._start(frame, cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)))
+                elif abs(frame.time_s - looked_s) < self._models.min_step_s:
+                    skipped.append(frame)
+                    if not self._hindsight:
+                        yield self._nobody(skipped.pop())
+                    continue
+                while started and abs(frame.time_s - started[0].frame.time_s) > LOOKAHEAD_S:
+                    yield from self._finish(started.popleft())
+                started.append(self._start(frame, small, skipped))
+                looked_s, skipped = frame.time_s, []
                 while len(started) > (3 if self._hindsight else 0):
-                    yield self._finish(started.popleft())
-            while started:
-                yield self._finish(started.popleft())
+                    yield from self._finish(started.popleft())
+            yield from self._end_shot(started, skipped)
 
     def resume(self, earlier: Array, last: Frame) -> None:
         """Carry on after the frame `last` of an interrupted run, whose sightings were `earlier`."""
@@ -114,7 +102,7 @@ class Observer:
                 record["landmarks"].copy(), 1.0, Region(*record["region"].tolist()), record["confidence"]
             )
             track = self._identities.tracks[int(record["track_id"])] = Track(Look.of(sighting, last.image), last.time_s)
-            track.silhouettes = len(SILHOUETTE_AGES_S)
+            track.outlines = len(OUTLINE_AGES_S)
 
     def _begin_shot(self, size_px: tuple[int, int], cut: bool) -> None:
         """People are followed through a change of resolution, but not through a cut or a change of shape."""
@@ -127,7 +115,21 @@ class Observer:
         self._recent.clear()
         self._shots.begin(size_px, cut)
 
-    def _start(self, frame: Frame, grey: Array) -> _Started:
+    def _end_shot(self, started: deque[_Started], skipped: list[Frame]) -> Iterator[Observed]:
+        """A shot's last frame is always looked at, so that those before it can be filled in."""
+        while started:
+            yield from self._finish(started.popleft())
+        if skipped:
+            last = skipped.pop()
+            yield from self._finish(self._start(last, thumbnail(last.image), skipped))
+            skipped.clear()
+
+    def _nobody(self, frame: Frame) -> Observed:
+        shot, no_records = len(self._shots.all) - 1, np.empty(0, self._sighting_type)
+        return Observed(frame, shot, self._shots.takes[shot].stillness.moved, no_records)
+
+    def _start(self, frame: Frame, small: Image, skipped: list[Frame]) -> _Started:
+        grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
         followed, tracks = self._follow(frame, {}), self._identities.tracks.values()
         known = [track.look for track in tracks if not track.lost]
         lost = [track.region_at(frame.time_s) for track in tracks if track.lost]
@@ -135,17 +137,19 @@ class Observer:
         rejected, networks = self._search.rejected, (self._detector, self._models.landmarker)
         tries = (partial(try_probe, probe, frame.image, *networks, known, rejected) for probe in probes)
         searches = [self._pool.submit(self._stopwatch.call, "search", attempt) for attempt in tries]
-        return _Started(frame, grey, followed, searches)
+        return _Started(frame, grey, followed, searches, skipped)
 
     def _follow(self, frame: Frame, already: dict[int, Future[Look]]) -> dict[int, Future[Look]]:
         regions = self._identities.regions(frame.time_s, besides=already)
-        return already | {i: self._pool.submit(self._look, frame.image, region) for i, region in regions.items()}
+        figures = partial(self._identities.figures, frame.time_s)
+        return already | {i: self._pool.submit(self._look, frame.image, at, figures(i)) for i, at in regions.items()}
 
-    def _look(self, image: Image, region: Region) -> Look:
+    def _look(self, image: Image, region: Region, figures: Sequence[Figure]) -> Look:
         with self._stopwatch.timing("landmarks"):
-            return Look.of(self._models.landmarker(image, region), image)
+            return Look.of(self._models.landmarker(image, region, figures), image)
 
-    def _finish(self, started: _Started) -> Observed:
+    def _finish(self, started: _Started) -> Iterator[Observed]:
+        yield from map(self._nobody, started.skipped)
         frame = started.frame
         # Someone may have been found since this frame was started.
         looks = [future.result() for future in self._follow(frame, started.followed).values()]
@@ -158,8 +162,9 @@ class Observer:
                 frame, started.grey, [look.sighting.box_px for look in people.values()], self._pool
             )
         finished = _Finished(frame, shot, people)
-        silhouettes = self._silhouette(finished)
         parts = [self._records(finished, self._identities.tracks)]
+        if not self._models.engine.sees_pictures:
+            self._add_outline(parts[0], finished)
         if self._hindsight:
             parts += [records for i, look in people.items() for records in self._earlier(i, look, frame)]
             self._recent.appendleft(finished)
@@ -168,21 +173,20 @@ class Observer:
                 or frame.time_s - self._recent[-1].frame.time_s > LOOKBACK_S
             ):
                 self._recent.pop()
-        return Observed(frame, shot, self._shots.takes[shot].stillness.moved, np.concatenate(parts), silhouettes)
+        yield self._nobody(frame)._replace(sightings=np.concatenate(parts))
 
-    def _silhouette(self, finished: _Finished) -> dict[int, Future[ShapeEquations]]:
-        """Measure the first person who is due, unless the engine's own networks see shape."""
-        (frame, shot, people), engine = finished, self._models.engine
-        for track_id, look in () if engine.seen_type.itemsize else people.items():
+    def _add_outline(self, records: Array, finished: _Finished) -> None:
+        """Of the first person who is due."""
+        frame, _, people = finished
+        for record, (track_id, look) in zip(records, people.items(), strict=True):
             track = self._identities.tracks[track_id]
-            due = any(frame.time_s - track.first_s >= age_s for age_s in SILHOUETTE_AGES_S[track.silhouettes :])
-            clear = look.sighting.clarity > MIN_SILHOUETTE_CLARITY and look.side_px > MIN_SILHOUETTE_PX
-            if due and clear and not any(look.overlaps(other) for other in people.values() if other is not look):
-                track.silhouettes += 1
-                camera = self._shots.all[shot].camera
-                measure = partial(measure_shape, engine, self._models.landmarker, frame.image, look.sighting, camera)
-                return {track_id: self._pool.submit(self._stopwatch.call, "silhouettes", measure)}
-        return {}
+            due = any(frame.time_s - track.first_s >= age_s for age_s in OUTLINE_AGES_S[track.outlines :])
+            alone = (not look.overlaps(other) for other in people.values() if other is not look)
+            if due and is_measurable(look.sighting) and all(alone):
+                track.outlines += 1
+                with self._stopwatch.timing("outlines"):
+                    record["outline"] = measure_outline(self._models.landmarker, frame.image, look.sighting)
+                return
 
     def _earlier(self, track_id: int, look: Look, frame: Frame) -> Iterator[Array]:
         """Follow a person back through the recent frames that lack them."""
@@ -191,7 +195,9 @@ class Observer:
             time_s = past.frame.time_s
             if track_id in past.people or len(past.people) >= self._settings.max_people:
                 return
-            found = self._look(past.frame.image, backwards.region_at(time_s))
+            own = [] if backwards.lost else [backwards.figure_at(time_s)._replace(wanted=True)]
+            others = [other.figure for other in past.people.values()]
+            found = self._look(past.frame.image, backwards.region_at(time_s), own + others)
             backwards.lost = not is_another(found, past.people.values()) or backwards.cost(found, time_s) >= MAX_COST
             if not backwards.lost:
                 backwards.follow(found, time_s)
@@ -202,17 +208,12 @@ class Observer:
 
     def _records(self, finished: _Finished, tracks: Mapping[int, Track]) -> Array:
         frame, shot, people = finished
-        sightings = [look.sighting for look in people.values()]
+        sightings, camera = {i: look.sighting for i, look in people.items()}, self._shots.all[shot].camera
         with self._stopwatch.timing("engine's networks"):
-            seen = self._models.engine.see(frame.image, self._shots.all[shot].camera, sightings)
-        records = np.zeros(len(people), self._sighting_type)
-        records["frame"], records["time_s"], records["shot"], records["seen"] = frame.number, frame.time_s, shot, seen
-        for record, track_id, sighting in zip(records, people, sightings, strict=True):
-            record["track_id"], record["poster"] = track_id, track_id in self._identities.posters
-            record["confidence"], record["landmarks"] = sighting.confidence, sighting.landmarks
-            record["region"] = sighting.region
+            records = recorded(self._sighting_type, self._models.engine, frame, shot, camera, sightings)
+        records["poster"] = [track_id in self._identities.posters for track_id in people]
         if self._settings.hands:
-            self._stopwatch.call("hands", self._add_hands, records, frame, sightings, tracks)
+            self._stopwatch.call("hands", self._add_hands, records, frame, list(sightings.values()), tracks)
         return records
 
     def _add_hands(

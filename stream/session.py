@@ -14,9 +14,10 @@ from ..scene.results import FrameResult
 from .causal import CausalSolver
 from .hindsight import solve_clip
 from .journal import Journal, Log
-from .observe import Observed, Observer, sighting_type
+from .observe import Observer
 from .settings import Settings
 from .shots import Shots
+from .sightings import Observed, sighting_type
 from .sources import Frame, Source
 from .stages import Stopwatch, on_thread
 
@@ -55,7 +56,9 @@ class Session:
                 stack.enter_context(TemporaryDirectory(ignore_cleanup_errors=True)), "journal"
             )
             record = sighting_type(self.models.engine, self.settings.hands)
-            run = repr((getattr(self.source, "identity", None), self.settings, self.models.engine.name))
+            run = repr(
+                (getattr(self.source, "identity", None), self.settings, self.models.engine.name, self.models.quality)
+            )
             journal = stack.enter_context(closing(Journal(folder, record, run, self.shots)))
             with closing(self._observe(journal.log() if len(journal) else None, on_frame)) as observations:
                 for observed in observations:

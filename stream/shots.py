@@ -82,7 +82,7 @@ class Shots:
         if due and not take.job and not is_blank(frame.image):
             take.samples, take.sampled_s = take.samples + 1, frame.time_s
             take.job = pool.submit(take.evidence.add, frame.image.copy(), people_px, None if known else self._engine)
-        if self._causal or self._engine.seen_type.itemsize:  # Otherwise nothing needs the lens before the end.
+        if self._causal or self._engine.sees_pictures:  # Otherwise nothing needs the lens before the end.
             self._collect(wait=not self._source.live)
         self._used = True
         return len(self.all) - 1

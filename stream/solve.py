@@ -8,16 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..engines.engine import Engine, Evidence
+from ..engines.engine import Evidence
 from ..engines.fitter import Bodies
 from ..engines.hand_fit import Hands, hand_fitter
-from ..engines.open_engine import OpenEngine, keep_limits
+from ..engines.models import Models
 from ..engines.view import Rays, View
 from ..scene.arrays import Array
 from ..scene.results import row_type
 from ..scene.rotations import matrix_to_rotvec
 from ..scene.skeleton import BODY_JOINTS, KEYPOINT_LANDMARKS, LANDMARKS, indices
 from ..trackers.flips import SWAPS, FlipMender, relabelled
+from ..trackers.history import History
 from ..trackers.shape import Shape
 from ..trackers.smoothing import Smoother
 from .settings import Settings
@@ -44,18 +45,18 @@ class Filling(NamedTuple):
     after: Array
     """The sightings on either side of each frame."""
     share: Array
-    seen: Array
+    gap_s: Array
+    """From the one to the other; zero where there is a sighting."""
 
     @classmethod
     def of(cls, seen_frames: Array, frame_time_s: Array) -> "Filling":
         frames = np.arange(seen_frames[0], seen_frames[-1] + 1)
         after = np.searchsorted(seen_frames, frames)
-        seen = seen_frames[after] == frames
-        before = after - ~seen
+        before = after - (seen_frames[after] != frames)
         start_s = frame_time_s[seen_frames[before]]
         gaps_s = frame_time_s[seen_frames[after]] - start_s
         share = ((frame_time_s[frames] - start_s) / gaps_s.clip(1e-6)).clip(0, 1)
-        return cls(*(part[gaps_s <= BRIDGE_S] for part in (frames, before, after, share, seen)))
+        return cls(*(part[gaps_s <= BRIDGE_S] for part in (frames, before, after, share, gaps_s)))
 
 
 class _Unsmoothed(NamedTuple):
@@ -77,44 +78,48 @@ class _Unsmoothed(NamedTuple):
 
 
 class TrackSolver:
-    def __init__(self, track_id: int, engine: Engine, shots: Shots, settings: Settings, stopwatch: Stopwatch) -> None:
-        self.shape = Shape(engine.body)
+    def __init__(self, track_id: int, models: Models, shots: Shots, settings: Settings, stopwatch: Stopwatch) -> None:
         self.seen_s = -np.inf
-        self._id, self._engine, self._shots, self._settings, self._stopwatch = (
-            track_id,
-            engine,
-            shots,
-            settings,
-            stopwatch,
-        )
-        self._flips, self._smoother = FlipMender(), Smoother(engine.body, False, settings.smoothing)
+        self._id, self._engine, self._shots, self._settings = track_id, models.engine, shots, settings
+        self._stopwatch, self._shape = stopwatch, Shape(models.engine.body)
+        self._skipped_s = 2 * models.min_step_s  # In a shorter gap nobody was missed: the frames were not looked at.
+        self._begin(hindsight=False)
 
     def step(self, sighting: Array) -> Array:
-        """The row for the track's next sighting, going by those before."""
-        self.seen_s, self._last = sighting["time_s"][-1], self._unsmoothed(sighting, hindsight=False)
-        return self._rows(self._last, sighting["frame"], sighting["time_s"])
+        """The row for the track's next sighting, going by those before. A poster has none."""
+        self.seen_s, self._is_poster = sighting["time_s"][-1], sighting["poster"][-1]
+        self._last = self._unsmoothed(sighting, hindsight=False)
+        rows = self._rows(self._last, sighting["frame"], sighting["time_s"])
+        return rows[:0] if self._is_poster else rows
 
     def coast(self, frame: int, time_s: float) -> Array:
         """A row for a frame in which the person was not seen, or none if that has gone on too long."""
-        if not 0 < time_s - self.seen_s <= COAST_S:
+        if not 0 < time_s - self.seen_s <= COAST_S or self._is_poster:
             return np.empty(0, row_type(self._engine.body))
-        zero = np.zeros(1, int)
-        return self._rows(self._last.blended(zero, zero, zero, zero > 0), np.array([frame]), np.array([time_s]))
+        zero, seen = np.zeros(1, int), np.array([time_s - self.seen_s < self._skipped_s / 2])
+        stale = self._last.blended(zero, zero, zero, seen)._replace(trust=np.array([UNSEEN_TRUST]))
+        return self._rows(stale, np.array([frame]), np.array([time_s]))
 
     def with_hindsight(self, log: Array, track: Array, frame_time_s: Array) -> Iterator[Array]:
         """Result rows for a whole track, which is those rows of the `log` of sightings."""
         with self._stopwatch.timing("head"):
             sample = log[track[:: 1 + len(track) // SHAPE_ROWS]]
             evidence = self._evidence(sample, self._rays(sample))
-            self.shape.add_guesses(self._engine.guess(evidence)[1], evidence.rays.visibility)
+            self._shape.add(self._engine.guess(evidence)[1], evidence.rays.visibility)
+            for start in range(0, len(track), WINDOW_ROWS):
+                self._add_outlines(log[track[start : start + WINDOW_ROWS]])
         for start in range(0, len(track), WINDOW_ROWS):
-            self._flips, self._smoother = FlipMender(), Smoother(self._engine.body, True, self._settings.smoothing)
+            self._begin(hindsight=True)
             window = log[track[max(0, start - MARGIN_ROWS) : start + WINDOW_ROWS + MARGIN_ROWS]]
-            filling = Filling.of(window["frame"], frame_time_s)
-            filled = self._unsmoothed(window, hindsight=True).blended(*filling[1:])
-            rows = self._rows(filled, filling.frames, frame_time_s[filling.frames])
-            own = filling.before - min(start, MARGIN_ROWS)
-            yield rows[(own >= 0) & (own < WINDOW_ROWS)]
+            frames, before, after, share, gap_s = Filling.of(window["frame"], frame_time_s)
+            seen = (before == after) | (gap_s < self._skipped_s)
+            filled = self._unsmoothed(window, hindsight=True).blended(before, after, share, seen)
+            own = before - min(start, MARGIN_ROWS)
+            yield self._rows(filled, frames, frame_time_s[frames])[(own >= 0) & (own < WINDOW_ROWS)]
+
+    def _begin(self, hindsight: bool) -> None:
+        self._flips, self._history = FlipMender(), History()
+        self._smoother = Smoother(self._engine.body, hindsight, self._settings.smoothing)
 
     def _unsmoothed(self, sightings: Array, hindsight: bool) -> _Unsmoothed:
         timing = self._stopwatch.timing
@@ -124,12 +129,14 @@ class TrackSolver:
             labellings, muddled = mend(rays, sightings["time_s"])
             rays = relabelled(rays, labellings)
         with timing("head"):
-            evidence = self._evidence(sightings, rays)
+            context_xy = self._history.add(rays, sightings["time_s"], sightings["shot"], ~muddled)
+            evidence = self._evidence(sightings, rays, context_xy)
             rotations, betas = self._engine.guess(evidence)
             if not hindsight:
-                self.shape.add_guesses(betas, rays.visibility)
+                self._shape.add(betas, rays.visibility)
+                self._add_outlines(sightings)
         with timing("lift and fit"):
-            bodies, lifted = self._engine.fit(evidence, rotations, np.tile(self.shape.betas, (len(betas), 1)))
+            bodies, lifted = self._engine.fit(evidence, rotations, np.tile(self._shape.betas, (len(betas), 1)))
         _rest_unseen_legs(bodies.rotations, rays)
         trust = np.where(muddled, MUDDLED_TRUST, sightings["confidence"] ** 2)
         hand_scores = np.zeros((len(sightings), 2))
@@ -150,19 +157,21 @@ class TrackSolver:
         parts = [Rays.through(self._shots.all[run["shot"][0]].camera, run["landmarks"]) for run in runs]
         return Rays(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def _evidence(self, sightings: Array, rays: Rays) -> Evidence:
-        return Evidence(
-            rays,
-            View.of(rays, np.array([self._shots.up_camera(shot) for shot in sightings["shot"]])),
-            sightings["seen"],
-            [self._shots.all[shot].camera for shot in sightings["shot"]],
-        )
+    def _evidence(self, sightings: Array, rays: Rays, context_xy: Array | None = None) -> Evidence:
+        shots = sightings["shot"].tolist()
+        view = View.of(rays, np.array([self._shots.up_camera(shot) for shot in shots]), context_xy)
+        return Evidence(rays, view, sightings["seen"], [self._shots.all[shot].camera for shot in shots])
+
+    def _add_outlines(self, sightings: Array) -> None:
+        if len(measured := sightings[sightings["outline"].any((1, 2))]):
+            evidence = self._evidence(measured, self._rays(measured))
+            outlines = measured["outline"] / np.array([camera.K[1, 1] for camera in evidence.cameras])[:, None, None]
+            self._shape.add(self._engine.guess_shape(evidence, outlines), evidence.rays.visibility, from_outline=True)
 
     def _rows(self, found: _Unsmoothed, frames: Array, times_s: Array) -> Array:
         with self._stopwatch.timing("smooth"):
             bodies = self._smoother(Bodies(*found[:3]), times_s, found.trust, found.visibility, found.hand_scores > 0)
-        if isinstance(self._engine, OpenEngine):  # SMPL's joints are not true hinges.
-            keep_limits(bodies.rotations)
+        self._engine.keep_limits(bodies.rotations)
         rows = np.zeros(len(frames), row_type(self._engine.body))
         rows["frame"], rows["time_s"], rows["track_id"] = frames, times_s, self._id
         rows["confidence"], rows["visibility"] = found.confidence, found.visibility[:, KEYPOINT_LANDMARKS]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from livemesh.stream import LivemeshError, Motion, Settings, capture, hindsight, solve, track
+from livemesh.stream import LivemeshError, Models, Motion, Settings, capture, hindsight, solve, track
 from livemesh.viewers.overlay import draw_people
 
 from .media import pose_gap_m, write_video
@@ -88,6 +88,20 @@ def test_windows_of_a_long_track_join_without_a_seam(run, base_frames, tmp_path,
     monkeypatch.setattr(solve, "WINDOW_ROWS", 25)
     monkeypatch.setattr(solve, "MARGIN_ROWS", 60)
     assert run(video).rows["keypoints3d"] == approx(whole["keypoints3d"], abs=5e-3)
+
+
+@pytest.mark.parametrize("causal", [False, True])
+def test_the_fast_quality_fills_in_the_frames_that_it_skips(run, base, causal):
+    fast, usual = capture(base, Settings(causal=causal), Models(quality="fast")).rows, run(base, causal=causal).rows
+    assert fast["frame"].tolist() == list(range(30))
+    assert fast["confidence"].min() > 0.5
+    assert 0 < pose_gap_m(fast, usual) < 0.05
+
+
+def test_the_best_quality_agrees_with_the_usual(base, base_motion):
+    best = capture(base, None, Models(quality="best")).rows
+    assert best["frame"].tolist() == list(range(30))
+    assert 0 < pose_gap_m(best, base_motion.rows) < 0.06
 
 
 def test_a_narrower_lens_puts_the_person_farther(run, base):

@@ -2,11 +2,13 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from livemesh.engines import context
 from livemesh.engines.fitter import Bodies
 from livemesh.engines.view import Rays
 from livemesh.scene.rotations import matrix_to_rotvec, rotvec_to_matrix
 from livemesh.trackers.cuts import CutFinder
 from livemesh.trackers.flips import FlipMender, relabelled
+from livemesh.trackers.history import History
 from livemesh.trackers.smoothing import Smoother
 
 FACING_CAMERA = np.diag([1.0, -1, -1])
@@ -103,3 +105,24 @@ def test_a_row_with_no_trust_at_all_is_smoothed_over(body):
     true, trust = turning(times_s, 0.1), np.where(np.arange(30) == 15, 0, 1.0)
     wrong = true._replace(transl=true.transl + 0.2 * (1 - trust)[:, None])
     assert Smoother(body, True)(wrong, times_s, trust, np.ones((30, 33))).transl == approx(true.transl, abs=0.01)
+
+
+def gliding(times_s):
+    """Every landmark's ray is the time."""
+    each = len(times_s), 33
+    return Rays(np.ones((*each, 2)) * times_s[:, None, None], np.ones(each, bool), np.ones(each), np.zeros((*each, 4)))
+
+
+@pytest.mark.parametrize("rate_hz", [6, 25, 120])
+def test_context_is_the_same_in_seconds_at_any_rate_and_unknown_beyond_the_track(rate_hz):
+    times_s = np.arange(3 * rate_hz + 1) / rate_hz
+    found = History().add(gliding(times_s), times_s, np.zeros(len(times_s), int), times_s >= 0)[:, :, 0, 0]
+    wanted_s = times_s[:, None] + context.OFFSETS_S
+    assert found == approx(np.where(abs(wanted_s - 1.5) < 1.5 + 1e-9, wanted_s, np.nan), nan_ok=True)
+
+
+def test_frame_by_frame_context_is_only_the_past_of_the_same_shot():
+    history, times_s = History(), np.arange(90) / 30
+    found = np.array([history.add(gliding(t), t, (t > 2.49) * 1, t >= 0)[0, :, 0, 0] for t in times_s[:, None]])
+    assert found[60] == approx(np.where(context.OFFSETS_S < 0, 2 + context.OFFSETS_S, np.nan), nan_ok=True)
+    assert np.isfinite(found[82]).tolist() == [-0.24 < offset_s < 0 for offset_s in context.OFFSETS_S]

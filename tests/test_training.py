@@ -80,13 +80,14 @@ def loop(monkeypatch):
     return loop
 
 
-@pytest.mark.parametrize("name", ["lifter", "head"])
+@pytest.mark.parametrize("name", ["lifter", "head", "build"])
 def test_training_learns_and_its_export_can_be_imported(people, models, loop, tmp_path, name, capsys):
     import torch
 
+    from livemesh.training.build_job import build_job
     from livemesh.training.pose_jobs import pose_job
 
-    job = pose_job(name, people)
+    job = build_job(people) if name == "build" else pose_job(name, people)
     first_mm, later_mm = (loop.train(lambda: job, loop.Run(tmp_path, steps)).error for steps in (2, 25))
     assert later_mm < 0.8 * first_mm
     store = ModelStore(tmp_path / "store")

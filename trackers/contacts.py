@@ -13,8 +13,8 @@ from ..scene.skeleton import BODY_JOINTS, KEYPOINTS, indices
 from .floor import feet_seen, sole_regressor
 
 MAX_SPEED_M_S = 0.4
-MIN_CONTACT_S = 0.1
-MAX_DRIFT_M = 0.05
+MIN_CONTACT_S = 0.15
+MAX_DRIFT_M = 0.08
 """A sole that has crept this far across the picture has really moved, and is planted afresh."""
 SAME_FOOT_M, OTHER_FOOT_M = 0.04, 0.08
 """How far a planted point may seem to be above the other end of its foot, and above the other foot."""
@@ -23,10 +23,10 @@ SIDEWAYS_SD_M, DEPTH_SD = 0.02, 0.035
 EASE_S = 0.12
 
 _HELD = indices(KEYPOINTS, "shoulder", "hip", "knee")
-_WEIGHTS = 1 / np.array([0.002] * 4 + [0.01] * 2 + [0.015] * 2 + [0.05] * 2)
+_WEIGHTS = 1 / np.array([0.003] * 4 + [0.01] * 2 + [0.015] * 2 + [0.05] * 2)
 _TURN_RAD = np.full((len(BODY_JOINTS), 3), 1e-3)
 _TURN_RAD[indices(BODY_JOINTS, "hip", "ankle")] = 0.2
-_TURN_RAD[indices(BODY_JOINTS, "knee"), 0] = 0.2
+_TURN_RAD[indices(BODY_JOINTS, "knee"), 0] = 0.06  # Near straight, a few millimetres of reach would swing it far.
 _PRIORS = Priors(1 / _TURN_RAD, np.empty(0), indices(BODY_JOINTS, "knee"), -np.array([np.eye(3)[1:]] * 2))
 
 

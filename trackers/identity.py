@@ -4,6 +4,7 @@ from collections.abc import Container, Iterable, Sequence
 
 import numpy as np
 
+from ..engines.bystanders import Figure
 from ..engines.region import Region
 from ..scene.arrays import Image
 from .looks import Look, Portrait
@@ -55,6 +56,14 @@ class Identities:
             if track_id not in besides and (not track.lost or time_s - track.tried_s >= wait_s / 2):
                 wanted[track_id], track.tried_s = track.region_at(time_s), time_s
         return wanted
+
+    def figures(self, time_s: float, wanted_id: int | None = None) -> list[Figure]:
+        """Where those who are in view should be."""
+        return [
+            track.figure_at(time_s)._replace(wanted=i == wanted_id)
+            for i, track in self.tracks.items()
+            if not track.lost
+        ]
 
     def update(self, image: Image, time_s: float, looks: Sequence[Look]) -> dict[int, Look]:
         """Take in all that a frame's regions and search showed, and return its people."""

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from ..engines.bystanders import Figure
 from ..engines.landmarker import PIXEL, Sighting
+from ..engines.region import REGION_M
 from ..engines.view import in_picture
 from ..scene.arrays import Array, Image
 from ..scene.skeleton import LANDMARKS, indices
 
-REGION_M = 2.3
-"""The side of an adult's region, which turns pixels into rough metres."""
 SAME_TRUNK_M, SAME_JOINT_M, SAME_JOINTS = 0.14, 0.08, 5
 
 _PAIRS = indices(LANDMARKS, "shoulder", "elbow", "wrist", "hip", "knee", "ankle").reshape(-1, 2)
@@ -67,6 +67,10 @@ class Look(NamedTuple):
     @property
     def place_px(self) -> Array:
         return np.asarray((self.spine_px[1] + self.spine_px[2]) / 2)
+
+    @property
+    def figure(self) -> Figure:
+        return Figure(self.sighting.landmarks[:, PIXEL], self.side_px)
 
     def is_same_body(self, other: "Look") -> bool:
         """Their trunks coincide, or many of their joints do, as when two guesses share one pair of legs."""

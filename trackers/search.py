@@ -131,16 +131,18 @@ def try_probe(
 ) -> Findings:
     """People who are not among `known`, and whom the landmark network also takes for people."""
     people: list[Look] = []
+    figures = [look.figure for look in known]
     failed, runs = [], probe.is_tile * (1 if detector.needs_tiles else WHOLE_FRAME_RUNS)
     for region, face_px in detector(image, probe.region) if probe.is_tile else [(probe.region, None)]:
         if _near_any(region, rejected) or (face_px is not None and _has_face(face_px, (*known, *people))):
             continue
-        sighting, runs = landmarker(image, region), runs + 1
+        sighting, runs = landmarker(image, region, figures), runs + 1
         if sighting.score > 0.5:  # The first region is rough; the second look is the one to judge by.
-            sighting, runs = landmarker(image, sighting.region), runs + 1
+            sighting, runs = landmarker(image, sighting.region, figures), runs + 1
         look = Look.of(sighting, image)
         if is_person(look) and not _has_face(sighting.landmarks[0, PIXEL], known):
             people.append(look)
+            figures.append(look.figure)
         else:
             failed.append(region)
     return Findings(people, failed, runs)

@@ -4,49 +4,40 @@ from functools import cache
 
 import numpy as np
 
-from ..engines.silhouette import ShapeEquations
 from ..scene.arrays import Array
 from ..scene.body import BodyModel
 from ..scene.rows import height_m
 
-SILHOUETTE_AGES_S = (0.0, 0.3, 0.7, 1.2, 2.0, 3.0, 5.0, 8.0)
-"""When in a track's life its silhouette is measured, or as soon after as the person is clear and alone."""
-MIN_SILHOUETTE_CLARITY, MIN_SILHOUETTE_PX = 0.6, 180
-BETA_SD, CLOTHES_SD_M, HEIGHT_SD_M = 0.6, 0.004, 0.01
-"""How far the silhouettes may move the betas from the guesses, the clothes from the usual, and the height."""
+OUTLINE_AGES_S = (0.0, 0.3, 0.7, 1.2, 2.0, 3.0, 5.0, 8.0)
+"""When in a track's life its outline is measured, or as soon after as the person is clear and alone."""
+JOINTS_WORTH = 0.5
+"""All the guesses from joints alone count as this many from an outline."""
 
 
 class Shape:
-    """The weighted mean of the shapes guessed so far, corrected by the silhouettes."""
+    """The mean of the shapes guessed so far. A guess counts by how much of the person could be seen."""
 
     def __init__(self, body: BodyModel) -> None:
-        self._body, count = body, body.beta_count
-        self._sum, self._weight = np.zeros(count), 1e-6
-        self._information, self._pull = np.zeros((count + 1, count + 1)), np.zeros(count + 1)
+        self._body, self._sums, self._weights = body, np.zeros((2, body.beta_count)), np.array([1e-6, 0])
 
     @property
     def betas(self) -> Array:
-        guess = np.append(self._sum / self._weight, 0)
-        if not self._information.any():
-            return guess[:-1]
-        change = np.linalg.solve(self._information + _prior(self._body), self._pull - self._information @ guess)
-        return np.asarray(guess + change)[:-1]
+        by_joints: Array = self._sums[0] / self._weights[0]
+        if not self._weights[1]:
+            return by_joints
+        betas: Array = (JOINTS_WORTH * by_joints + self._sums[1]) / (JOINTS_WORTH + self._weights[1])
+        # An outline shows build but not size, and a loose shirt should not move anyone. The last beta is size alone.
+        growth_m = _growth_m(self._body)
+        betas[-1] += growth_m @ (by_joints - betas) / growth_m[-1]
+        return betas
 
-    def add_guesses(self, betas: Array, visibility: Array) -> None:
-        """A guess counts by how much of the person could be seen."""
+    def add(self, betas: Array, visibility: Array, from_outline: bool = False) -> None:
         weights = visibility.mean(1) ** 2
-        self._sum += weights @ betas
-        self._weight += weights.sum()
-
-    def add_silhouette(self, equations: ShapeEquations) -> None:
-        self._information += equations.information
-        self._pull += equations.pull
+        self._sums[int(from_outline)] += weights @ betas
+        self._weights[int(from_outline)] += weights.sum()
 
 
 @cache
-def _prior(body: BodyModel) -> Array:
-    """A silhouette shows build but not size, so height is held, and so is the last beta, which is size alone."""
-    heights_m = np.array([height_m(body, betas) for betas in np.eye(body.beta_count + 1, body.beta_count)])
-    growth = (heights_m - heights_m[-1]) / HEIGHT_SD_M
-    deviations = np.array([*[BETA_SD] * (body.beta_count - 1), 1e-3, CLOTHES_SD_M])
-    return np.asarray(np.diag(deviations**-2) + np.outer(growth, growth))
+def _growth_m(body: BodyModel) -> Array:
+    """What each beta adds to the height."""
+    return np.array([height_m(body, one) - height_m(body, 0 * one) for one in np.eye(body.beta_count)])

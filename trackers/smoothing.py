@@ -6,6 +6,8 @@ Tung and Striebel). Joints are smoothed as the matrices of their orientations in
 seams to jump across, and their depth row, which is the noisiest, can be smoothed more than the rest.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..engines.fitter import Bodies
@@ -15,11 +17,35 @@ from ..scene.camera import NEAR_M
 from ..scene.rotations import nearest_rotation
 from ..scene.skeleton import BODY_JOINTS, JOINTS, KEYPOINTS, LANDMARKS, indices, to_global, to_local
 
-# Cut-off frequencies, chosen on rendered clips.
-TRUNK_HZ, LIMB_HZ, SIDEWAYS_HZ, DEPTH_HZ = 2.0, 3.4, 3.0, 0.8
-DEPTH_ROW, CAUSAL, SECOND_FILTER = 0.7, 0.72, 1.4
-"""Factors on those."""
-HIDDEN_NOISE, SEEN_HAND_NOISE, UNSEEN_HAND_NOISE = 6.0, 0.1, 6.0
+
+class _Pass(NamedTuple):
+    """One of the two filters."""
+
+    bandwidth: float
+    tolerance: float
+    """Factors on the cut-off frequencies, and on the misses that loosen it."""
+    rate_gain: float = 1.0
+    """The share of Kalman's gain that the rate gets."""
+    rate_lasts_s: float = np.inf
+    """Of a joint's turning."""
+
+
+class _Tuning(NamedTuple):
+    trunk_hz: float
+    limb_hz: float
+    sideways_hz: float
+    depth_hz: float
+    first_rate_variance: float
+    """A person may well be moving when first seen."""
+    passes: tuple[_Pass, _Pass]
+
+
+# Chosen on rendered clips. Limbs swing back and forth, so without hindsight a filter that trusts its rate overshoots.
+_WITH_HINDSIGHT = _Tuning(2.0, 3.4, 3.0, 0.8, 5e4, (_Pass(1, 1), _Pass(1.4, 1)))
+_CAUSAL = _Tuning(2.5, 3.7, 2.9, 0.45, 3000, (_Pass(1, 1.2, 0.38, 0.23), _Pass(1.1, 0.35, 0.38, 2)))
+DEPTH_ROW = 0.7
+"""A factor on a joint's cut-off frequency."""
+HIDDEN_NOISE, SEEN_HAND_NOISE, UNSEEN_HAND_NOISE = 16.0, 0.1, 6.0
 """Variances, against that of a limb in view. The hand network is far more precise than the body's."""
 MISS_RAD, MISS_M, MISS_S, MAX_LOOSENING = 0.05, 0.02, 0.08, 200.0
 """A filter that misses by more than this, on average over this long, loosens."""
@@ -30,6 +56,7 @@ _LIMBS = indices(BODY_JOINTS, "hip", "knee", "ankle", "foot", "shoulder", "elbow
 _LIMB_ENDS = indices(LANDMARKS, "knee", "ankle", "toe", "toe", "elbow", "wrist", "index")
 _ARMS = indices(BODY_JOINTS, "shoulder", "elbow", "wrist").reshape(3, 2).T
 _FINGERS = np.arange(len(BODY_JOINTS), len(JOINTS)).reshape(2, -1)
+_ROWS = [1] * 6 + [DEPTH_ROW] * 3
 _LONGEST_STEP_S = 0.2
 MIN_TRUST = 0.01
 
@@ -39,13 +66,13 @@ class Smoother:
         """`strength` divides the cut-off frequencies; 0 turns smoothing off."""
         self._body, self._hindsight, self._strength = body, hindsight, strength
         self._last_s: float | None = None
-        self._states: dict[float, Array] = {}
+        self._tuning, self._states = _WITH_HINDSIGHT if hindsight else _CAUSAL, dict[_Pass, Array]()
 
     def __call__(
         self, bodies: Bodies, times_s: Array, trust: Array, visibility: Array, hands_seen: Array | None = None
     ) -> Bodies:
         """Smooth the next rows of the track. Each has a `trust` from 0 to 1, and its landmarks' visibility."""
-        n, joints = bodies.rotations.shape[:2]
+        (n, joints), tuning = bodies.rotations.shape[:2], self._tuning
         if not self._strength:
             return bodies._replace(rotations=nearest_rotation(bodies.rotations))
         # The chest is what is placed: unlike the pelvis it is nearly always in the picture.
@@ -54,25 +81,31 @@ class Smoother:
         orientations = to_global(bodies.rotations, self._body.parents).reshape(n, -1)
         values = np.column_stack([orientations, chest[:, :2] / depth, np.log(depth)])
 
-        joint_hz, joint_noise = np.full(joints, LIMB_HZ), np.ones((n, joints))
-        joint_hz[_TRUNK], joint_noise[:, _LIMBS] = TRUNK_HZ, HIDDEN_NOISE ** (1 - visibility[:, _LIMB_ENDS])
+        joint_hz, joint_noise = np.full(joints, tuning.limb_hz), np.ones((n, joints))
+        joint_hz[_TRUNK], joint_noise[:, _LIMBS] = tuning.trunk_hz, HIDDEN_NOISE ** (1 - visibility[:, _LIMB_ENDS])
         if hands_seen is not None and joints == len(JOINTS):
             for side, (arm, fingers) in enumerate(zip(_ARMS, _FINGERS, strict=True)):
                 joint_noise[:, fingers] = np.where(hands_seen[:, side, None], SEEN_HAND_NOISE, UNSEEN_HAND_NOISE)
                 joint_noise[hands_seen[:, side, None] & np.isin(np.arange(joints), arm)] = SEEN_HAND_NOISE
-        hertz = np.append(np.outer(joint_hz, [1] * 6 + [DEPTH_ROW] * 3), (SIDEWAYS_HZ, SIDEWAYS_HZ, DEPTH_HZ))
-        firmness = self._strength / (1 if self._hindsight else CAUSAL)
+        hertz = np.append(np.outer(joint_hz, _ROWS), [tuning.sideways_hz] * 2 + [tuning.depth_hz])
         noise = np.column_stack([joint_noise.repeat(9, 1), np.ones((n, 3))]) / trust.clip(MIN_TRUST)[:, None]
         steps_s = np.diff(times_s, prepend=times_s[0] - _LONGEST_STEP_S if self._last_s is None else self._last_s)
         steps_s, self._last_s = doubles(steps_s.clip(1e-4)), times_s[-1]
         tolerance = np.append(
             np.tile([MISS_RAD] * 6 + [3 * MISS_RAD] * 3, joints), [MISS_M / depth.mean()] * 2 + [np.inf]
         )
-        for factor in (1, SECOND_FILTER):
-            agility, start = (2 * np.pi * hertz * factor / firmness) ** 4, self._states.get(factor, _unknown(values[0]))
+        for each in tuning.passes:
+            agility = (2 * np.pi * hertz * each.bandwidth / self._strength) ** 4
+            drag, rate_gain = (
+                (np.arange(len(hertz)) < 9 * joints) / each.rate_lasts_s,
+                np.full(len(hertz), each.rate_gain),
+            )
+            rate_gain[-1] = 1  # Depth is filtered so hard that it would trail behind a walker.
+            channels = np.array([agility, tolerance * each.tolerance * self._strength, drag, rate_gain])
+            start = self._states[each] if each in self._states else _unknown(values[0], tuning.first_rate_variance)
             per_step = noise / steps_s.clip(max=_LONGEST_STEP_S)[:, None]
-            states = _filter(doubles(values), per_step, steps_s, agility, tolerance * firmness, start)
-            self._states[factor] = states[-1].copy()
+            states = _filter(doubles(values), per_step, steps_s, channels, start)
+            self._states[each] = states[-1].copy()
             if self._hindsight:
                 _run_back(states, steps_s)
             values, noise = states[..., 0], np.ones_like(noise)
@@ -86,10 +119,10 @@ class Smoother:
         return np.asarray(self._body.points(self._body.keypoints, *bodies)[:, _SHOULDERS].mean(1))
 
 
-def _unknown(values: Array) -> Array:
+def _unknown(values: Array, rate_variance: float) -> Array:
     """A state is, for each channel: value, rate, their covariance's three entries, the recent miss, and the agility."""
     state = np.zeros((len(values), 7))
-    state[:, 0], state[:, 2], state[:, 4] = values, 1e7, 5e4  # A person may well be moving when first seen.
+    state[:, 0], state[:, 2], state[:, 4] = values, 1e7, rate_variance
     return state
 
 
@@ -101,8 +134,10 @@ def _predict(state: Array, dt: float, agility: float) -> tuple[float, float, flo
 
 
 @kernel
-def _filter(values: Array, noise: Array, steps_s: Array, agility: Array, tolerance: Array, start: Array) -> Array:
+def _filter(values: Array, noise: Array, steps_s: Array, channels: Array, start: Array) -> Array:
+    """`channels` has four rows: the agility, the tolerance, how fast the rate dies away, and the rate's gain."""
     states = np.empty((values.shape[0], values.shape[1], 7))
+    agility, tolerance, drag, rate_gain = channels[0], channels[1], channels[2], channels[3]
     for n in range(values.shape[0]):
         dt = steps_s[n]
         for c in range(values.shape[1]):
@@ -115,7 +150,7 @@ def _filter(values: Array, noise: Array, steps_s: Array, agility: Array, toleran
             state[6] = agility[c] * min(1 + (state[5] / tolerance[c]) ** 4, MAX_LOOSENING)
             x, v, xx, xv, vv = _predict(before, dt, state[6])
             gain_x, gain_v = xx / (xx + noise[n, c]), xv / (xx + noise[n, c])
-            state[0], state[1] = x + gain_x * miss, v + gain_v * miss
+            state[0], state[1] = x + gain_x * miss, (v + rate_gain[c] * gain_v * miss) * np.exp(-drag[c] * dt)
             state[2], state[3], state[4] = xx - gain_x * xx, xv - gain_x * xv, vv - gain_v * xv
     return states
 

@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
-from ..engines.region import Region
+from ..engines.bystanders import Figure
+from ..engines.region import REGION_M, Region
 from ..scene.arrays import Array
 from .hands import HandTrack
-from .looks import REGION_M, Look
+from .looks import Look
 
 MIN_CLARITY = 0.38
 """For a track's mean over about `CLARITY_S`, so that a blurred frame does not end it but a phantom does not last."""
@@ -24,7 +25,7 @@ MAX_COST = 9.0
 class Track:
     def __init__(self, look: Look, time_s: float) -> None:
         self.look, self.seen_s, self.first_s = look, time_s, time_s
-        self.lost, self.tried_s, self.silhouettes = False, time_s, 0
+        self.lost, self.tried_s, self.outlines = False, time_s, 0
         self.hands = HandTrack(0), HandTrack(1)
         self._region, self._clarity, self._colours = look.sighting.region, look.sighting.clarity, look.colours
         self._log_side = math.log(look.side_px)
@@ -35,6 +36,9 @@ class Track:
         if self.lost:  # The last sightings before a loss are the least reliable.
             return Region(x, y, math.exp(self._log_side), self._region.turn_rad * 0.5)
         return self._region._replace(x_px=x, y_px=y)
+
+    def figure_at(self, time_s: float) -> Figure:
+        return Figure(self.look.figure.pixels + self._travel_px(time_s), math.exp(self._log_side))
 
     def cost(self, look: Look, time_s: float) -> float:
         """Of this being the same person: by position across the picture and in depth, by pose and by clothes."""

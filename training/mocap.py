@@ -22,17 +22,24 @@ _CAPTURED = (
     *(f"{side}_{part}" for side in ("left", "right") for part in ("shoulder", "elbow", "wrist")),
     *(f"{side}_{part}" for side in ("left", "right") for part in ("hip", "knee", "ankle")),
 )
+RATE_HZ = 30
+LEG_M = 0.819
+"""The capture's thigh and shin."""
 _FRAME_STEP = 3
 _CLUSTERS = 400
 
 
 @dataclass(frozen=True)
 class Mocap:
-    rotvecs: Array
-    """(frames, 22, 3) in our joint order; the first is the orientation in a Y-up world."""
-    pelvis_height_m: Array
+    """Frames count on past the capture's last: the second half are the first in a mirror."""
+
+    captured: Array
+    """(frames, 17, 3) rotation vectors; the first is the orientation in a Y-up world."""
+    pelvis_m: Array
+    clip: Array
+    """Which clip each frame is of."""
     chance: Array
-    """How often to draw each frame: rare poses more, so that walking does not rule."""
+    """How often to draw every third frame: rare poses more, so that walking does not rule."""
 
     @classmethod
     def load(cls, folder: Path, split: str) -> "Mocap":
@@ -42,31 +49,42 @@ class Mocap:
             rows = [
                 row for row in csv.DictReader(index, delimiter="\t", quoting=csv.QUOTE_NONE) if row["split"] == split
             ]
-        captured, heights = [], []
+        clips, places = [], []
         for row in rows:
             with np.load(folder / row["file"]) as clip:
-                captured.append(clip["rotvec"][::_FRAME_STEP])
-                heights.append(clip["root_pos"][::_FRAME_STEP, 1])
-        rotvecs = retargeted(np.concatenate(captured))
-        return cls(rotvecs, np.concatenate(heights), _rarity(rotvecs))
+                clips.append(clip["rotvec"])
+                places.append(clip["root_pos"])
+        captured, numbers = np.concatenate(clips), np.repeat(np.arange(len(clips)), [len(clip) for clip in clips])
+        return cls(captured, np.concatenate(places), numbers, _rarity(retargeted(captured[::_FRAME_STEP])))
 
-    def sample(self, gesturing: Array, rng: np.random.Generator) -> tuple[Array, Array]:
-        """(n, 22, 3, 3) rotations and (n,) pelvis heights. `gesturing` is each pose's chance of an invented gesture."""
-        n = len(gesturing)
-        frames = rng.choice(len(self.chance), n, p=self.chance)
-        rotvecs = self.rotvecs[frames].astype(float)
+    def draw(self, n: int, rng: np.random.Generator) -> Array:
+        return _FRAME_STEP * rng.choice(len(self.chance), n, p=self.chance) + len(self.clip) * rng.integers(2, size=n)
+
+    def at(self, frames: Array) -> tuple[Array, Array]:
+        """(n, 22, 3, 3) rotations as they were captured, and (n, 3) places of the pelvis."""
+        in_mirror, rows = np.divmod(frames, len(self.clip))
+        rotations, flip = rotvec_to_matrix(retargeted(self.captured[rows])), in_mirror > 0
+        rotations[flip] = mirrored(rotations[flip])
+        return rotations, self.pelvis_m[rows] * np.where(flip[:, None], -MIRROR, 1)
+
+    def later(self, frames: Array, steps: Array) -> Array:
+        """The frames that many steps on, or -1 beyond the clip's end."""
+        rows = frames % len(self.clip)
+        then = (rows + steps).clip(0, len(self.clip) - 1)
+        return np.where((then == rows + steps) & (self.clip[then] == self.clip[rows]), frames + steps, -1)
+
+    def dressed(self, frames: Array, gesturing: Array, rng: np.random.Generator) -> Array:
+        """(n, 22, 3, 3) rotations with what the capture lacks. `gesturing` is each one's chance of a new gesture."""
+        n, rotations = len(frames), self.at(frames)[0]
         arms = indices(BODY_JOINTS, "shoulder", "elbow", "wrist")
-        borrowing = np.flatnonzero(rng.random(n) < 0.25)
-        rotvecs[borrowing[:, None], arms] = self.rotvecs[rng.choice(frames, len(borrowing))[:, None], arms]
-        rotations = rotvec_to_matrix(rotvecs)
+        borrowing = np.flatnonzero(rng.random(n) < 0.25)[:, None]
+        rotations[borrowing, arms] = rotations[rng.integers(n, size=borrowing.shape), arms]
         for _ in range(2):  # Each round dresses the left arm, then mirrors the body.
             _dress_left_arm(rotations, rng.random(n) < gesturing, rng)
             rotations = mirrored(rotations)
-        flipped = rng.random(n) < 0.5
-        rotations[flipped] = mirrored(rotations[flipped])
         look = rng.normal(size=(n, 1, 3)) * (0.1, 0.18, 0.05) * rng.uniform(0, 1.5, (n, 1, 1))
         rotations[:, indices(BODY_JOINTS, "neck", "head")] @= rotvec_to_matrix(look)
-        return rotations, self.pelvis_height_m[frames]
+        return rotations
 
 
 def retargeted(captured: Array) -> Array:

@@ -7,8 +7,9 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from ..engines import catalog
+from ..engines import catalog, outline
 from ..engines.backend import Graph
+from ..engines.build import build_input
 from ..engines.head import POSE_VALUES
 from ..engines.humanfov import SIZE_PX
 from ..engines.lifter import lifter_input
@@ -24,7 +25,7 @@ from ..scene.skeleton import BONES, KEYPOINTS, LANDMARKS
 from .bake_body import BETAS
 
 PURPOSES = {
-    **{file.path.name: file.purpose for file in (catalog.LIFTER, catalog.HEAD, catalog.HUMANFOV)},
+    **{file.path.name: file.purpose for file in (catalog.LIFTER, catalog.HEAD, catalog.BUILD, catalog.HUMANFOV)},
     **{file.own_path(ModelStore(Path())).name: file.purpose for file in (files.CAMERAHMR, files.DENSEKP)},
 }
 MAX_BYTES = 10**9
@@ -84,6 +85,7 @@ def _trial(name: str) -> tuple[list[Array], dict[str, tuple[int, ...]]]:
     trials: dict[str, tuple[list[Array], dict[str, tuple[int, ...]]]] = {
         "lifter": ([lifter_input(view, np.full((2, len(BONES)), 0.3))], {"output": (3 * len(KEYPOINTS),)}),
         "head": ([view.features], {"output": (POSE_VALUES + BETAS,)}),
+        "build": ([build_input(view, np.full((2, *outline.SHAPE), 0.03))], {"output": (BETAS,)}),
         "humanfov": ([rng.integers(256, size=(2, SIZE_PX, SIZE_PX, 3), dtype=np.uint8)], {"output": (3,)}),
         "camerahmr": ([crops, np.full((2, 3), 0.3, np.float32)], dict(body_shapes)),
         "densekp": ([crops], {"points": (DENSE_POINTS, 3)}),

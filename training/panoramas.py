@@ -36,7 +36,8 @@ class Panoramas:
         self._people = None
         if mocap:
             rng, wardrobe = np.random.default_rng(0), Wardrobe(adult_body())
-            self._people = mocap.sample(np.full(2000, 0.2), rng)[0], [wardrobe.outfit(rng) for _ in range(100)]
+            poses = mocap.dressed(mocap.draw(2000, rng), np.full(2000, 0.2), rng)
+            self._people = poses, [wardrobe.outfit(rng) for _ in range(100)]
 
     def view(self, long_side_px: int, rng: np.random.Generator) -> PanoramaView:
         aspect = rng.choice(_ASPECTS)

@@ -12,9 +12,11 @@ import cv2
 import numpy as np
 from tqdm.contrib.concurrent import thread_map
 
+from ..engines import outline
 from ..engines.landmarker import DEPTH, PIXEL, Landmarker
 from ..engines.models import Models
 from ..engines.region import Region
+from ..engines.view import Rays
 from ..scene.arrays import Array, Image, unit
 from ..scene.body import BodyModel
 from ..scene.camera import Camera
@@ -24,7 +26,7 @@ from ..scene.raster import Mesh, draw_meshes, vertex_normals
 from ..scene.skeleton import BODY_JOINTS, JOINTS, LANDMARKS, indices
 from .bake_body import adult_body
 from .mocap import Mocap, Z, turn
-from .staging import Staged, stage
+from .staging import Staged, stage, travel_m
 from .wardrobe import Outfit, Wardrobe, lit
 
 _PEOPLE_PER_PART = 5000
@@ -37,6 +39,14 @@ _CURL = np.array([0 if "thumb" in name else -1 if "left" in name else 1 for name
 class Seen(Staged):
     landmarks: Array
     """(n, 33, 7) as `Landmarker` gives them."""
+    outline: Array
+    """(n, stations, 3) as `measure_outline` gives it; NaN if the person is not clear enough for that."""
+    travel_m: Array
+    """See `staging.travel_m`."""
+
+    def rays(self) -> Rays:
+        size_px, focal_px = self.size_px[:, None], self.focal_px[:, None, None]
+        return Rays.of((self.landmarks[..., PIXEL] - size_px / 2) / focal_px, self.landmarks, focal_px, size_px)
 
     def save(self, path: Path) -> None:
         with atomic_path(path) as partial:
@@ -76,18 +86,23 @@ class Studio:
     def observe(self, landmarker: Landmarker, mocap: Mocap, n: int, rng: np.random.Generator) -> Seen:
         """Those of `n` random people that the network takes for people."""
         staged = stage(self._body, mocap, n, rng)
-        landmarks, scores = [], []
-        for close_up, (image, region, corner_px, scale) in zip(
-            staged.close_up, self.pictures(staged, rng), strict=True
-        ):
+        landmarks, scores, outlines = [], [], np.full((n, *outline.SHAPE), np.nan)
+        for row, (image, region, corner_px, scale) in enumerate(self.pictures(staged, rng)):
             sighting = landmarker(image, region)
-            if close_up:  # The network has its own idea of where the unseen hips are, and tracking follows that.
+            if staged.close_up[
+                row
+            ]:  # The network has its own idea of where the unseen hips are, and tracking follows that.
                 sighting = landmarker(image, sighting.region)
+            if outline.is_measurable(sighting):
+                outlines[row] = outline.measure_outline(landmarker, image, sighting) / scale
             sighting.landmarks[:, PIXEL] = (sighting.landmarks[:, PIXEL] + corner_px) / scale
             sighting.landmarks[:, DEPTH] /= scale
             landmarks.append(sighting.landmarks)
             scores.append(sighting.score)
-        return Seen(**vars(staged), landmarks=np.array(landmarks))[np.array(scores) > 0.5]
+        travels_m = travel_m(self._body, mocap, staged, rng)
+        return Seen(**vars(staged), landmarks=np.array(landmarks), outline=outlines, travel_m=travels_m)[
+            np.array(scores) > 0.5
+        ]
 
     def pictures(self, staged: Staged, rng: np.random.Generator) -> Iterator[tuple[Image, Region, Array, float]]:
         """The part of each picture that holds the person, their region in it, its corner and its scale."""

@@ -5,11 +5,12 @@ from typing import Self
 
 import numpy as np
 
+from ..engines import context
 from ..scene.arrays import Array
 from ..scene.body import BodyModel
 from ..scene.camera import Camera
-from ..scene.skeleton import KEYPOINTS, indices
-from .mocap import Mocap, X, Y, Z, turn
+from ..scene.skeleton import BODY_JOINTS, KEYPOINTS, indices
+from .mocap import LEG_M, RATE_HZ, Mocap, X, Y, Z, turn
 
 CLOSE_UP_SHARE = 0.3
 _ASPECTS = np.array([16 / 9, 16 / 9, 4 / 3, 9 / 16, 9 / 16, 3 / 4])
@@ -30,6 +31,7 @@ class Staged:
     close_up: Array
     up: Array
     """In the camera's frame."""
+    mocap_frame: Array
 
     def __len__(self) -> int:
         return len(self.betas)
@@ -48,7 +50,8 @@ def stage(body: BodyModel, mocap: Mocap, n: int, rng: np.random.Generator) -> St
     def either(close: Array | float, whole: Array | float) -> Array:
         return np.where(close_up, close, whole)
 
-    rotations, pelvis_height_m = mocap.sample(either(0.55, 0.1), rng)
+    frames = mocap.draw(n, rng)
+    rotations, pelvis_height_m = mocap.dressed(frames, either(0.55, 0.1), rng), mocap.at(frames)[1][:, 1]
     heading = np.arctan2(*(rotations[:, 0, :, 2] + np.cross(rotations[:, 0, :, 0], Y))[:, [0, 2]].T)
     facing = rng.random(n) < either(0.8, 0.4)
     yaw = np.where(facing, rng.normal(0, either(0.55, 0.8)), rng.uniform(-np.pi, np.pi, n))
@@ -80,4 +83,28 @@ def stage(body: BodyModel, mocap: Mocap, n: int, rng: np.random.Generator) -> St
     sight_line = np.column_stack([np.zeros(n), -np.sin(elevation), -np.cos(elevation)])
     transl = np.einsum("nab,nb->na", R_camera_world, sight_line * distance_m[:, None] - target)
     rotations[:, 0] = R_camera_world @ rotations[:, 0]
-    return Staged(rotations, betas, transl, 1280 * focal, np.rint(1280 * size), close_up, R_camera_world[:, :, 1])
+    up = R_camera_world[:, :, 1]
+    return Staged(rotations, betas, transl, 1280 * focal, np.rint(1280 * size), close_up, up, frames)
+
+
+def travel_m(body: BodyModel, mocap: Mocap, staged: Staged, rng: np.random.Generator) -> Array:
+    """(n, offsets, points, 3) how far `engines.context`'s points move as each person's clip plays on, or back.
+
+    NaN is beyond the clip's end. Clips play at several speeds, and mostly slower: people are calmer than performers.
+    """
+    paces = rng.triangular(0.3, 1, 1.3, (len(staged), 1))
+    hip, ankle = indices(BODY_JOINTS, "left_hip", "left_ankle")
+    leg = body.rest_joints[:, hip, 1] - body.rest_joints[:, ankle, 1]
+    sizes = (leg[0] + staged.betas @ leg[1:])[:, None] / LEG_M
+    now, now_m = mocap.at(staged.mocap_frame)
+    R_camera_capture, travels = staged.rotations[:, 0] @ now[:, 0].mT, []
+    here = body.points(body.landmarks, staged.rotations, staged.betas, staged.transl)
+    for steps in np.rint(paces * context.OFFSETS_S * RATE_HZ).astype(int).T:
+        frames = mocap.later(staged.mocap_frame, steps)
+        then, then_m = mocap.at(frames.clip(0))
+        rotations = then @ now.mT @ staged.rotations
+        rotations[:, 0] = R_camera_capture @ then[:, 0]
+        transl = staged.transl + sizes * np.einsum("nab,nb->na", R_camera_capture, then_m - now_m)
+        there = body.points(body.landmarks, rotations, staged.betas, transl)
+        travels.append(np.where(frames[:, None, None] < 0, np.nan, (there - here)[:, context.POINTS]))
+    return np.stack(travels, 1)

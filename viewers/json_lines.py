@@ -1,5 +1,6 @@
 """Live results for another program to read: the page's `result` messages, one a line."""
 
+import errno
 import json
 import os
 from collections.abc import Callable
@@ -20,6 +21,8 @@ class JsonLines:
         line = json.dumps(result_message(result, self._floor, None), separators=(",", ":"))
         try:
             print(line, file=self._output, flush=True)
-        except BrokenPipeError:
+        except OSError as error:
+            if error.errno not in (errno.EPIPE, errno.EINVAL):  # Windows says the second of a closed pipe.
+                raise
             os.dup2(os.open(os.devnull, os.O_WRONLY), self._output.fileno())  # Python flushes it once more at exit.
             self._on_closed()

@@ -47,11 +47,12 @@ def _add_train(train: ArgumentParser) -> None:
 
     step("body", "bake Anny into open_body.npz")
     render = step("render", "show rendered people to the landmark network", _studio, store)
-    render.add_argument("--count", type=_count, default=160_000, metavar="N", help=_DEFAULT)
+    render.add_argument("--count", type=_count, default=115_000, metavar="N", help=_DEFAULT)
     step("landmarks", "fit open_body.npz's landmark regressor to the rendered people", _people)
-    step("head", "train head.onnx", _people, _loop("5000"))
+    step("head", "train head.onnx", _people, _loop("16000"))
+    step("build", "train build.onnx", _people, _loop("2000"))
 
-    lifter_steps = _loop("5000 with --people, 8000 with --small, else 400 epochs")
+    lifter_steps = _loop("16000 with --people, 8000 with --small, else 400 epochs")
     lifter = step("lifter", "train lifter.onnx on rendered people, or ExtraPose as published", lifter_steps)
     ablation = step("ablation", "train and score each row of ExtraPose's ablation", _loop("400 epochs; --small 8000"))
     for command in (lifter, ablation):
@@ -68,7 +69,6 @@ def _add_train(train: ArgumentParser) -> None:
     lifter.add_argument("--mixture", action="store_true", help="the mixture-density network, with five hypotheses")
 
     fov = step("humanfov", "train humanfov.onnx", _loop("1500"))
-    fov.set_defaults(steps=1500)
     data = fov.add_mutually_exclusive_group(required=True)
     data.add_argument("--photos", type=Path, metavar="DIR", help="photographs with their EXIF")
     data.add_argument("--panoramas", type=Path, metavar="DIR", help="with its labels.tsv")

@@ -39,6 +39,7 @@ class Refiner(NamedTuple):
 class CameraHmrEngine:
     lens_sd = 0.18
     """The authors report mean errors of 5 to 8 degrees, which is this much of an ordinary lens."""
+    sees_pictures = True
 
     def __init__(
         self, name: str, backend: Backend, store: ModelStore, body: BodyModel, camerahmr: Network,
@@ -89,6 +90,12 @@ class CameraHmrEngine:
             return bodies.rotations, bodies.betas
         shaped = self._refiner.smplify.shaped(bodies, _observations(evidence))
         return bodies.rotations, np.where(sound[:, None], shaped.betas, bodies.betas)
+
+    def guess_shape(self, evidence: Evidence, outlines: Array) -> Array:
+        return self.guess(evidence)[1]  # CameraHMR has seen the outline, and more.
+
+    def keep_limits(self, rotations: Array) -> None:
+        """SMPL's joints are not true hinges."""
 
     def fit(self, evidence: Evidence, rotations: Array, betas: Array) -> tuple[Bodies, Array]:
         lifted = self._lifter(evidence.view, self.body.bone_lengths_m(betas))
