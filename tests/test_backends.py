@@ -7,7 +7,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 from unittest import mock
 
 import numpy as np
@@ -149,7 +149,8 @@ class Simulated:
         self.contexts, self.wrong_by = 0, 0.0
         runtime = mock.Mock(spec_set=rtx.Runtime, deserialize_cuda_engine=self.engine)
         same = {name: getattr(rtx, name) for name in ("Logger", "TensorIOMode", "float32", "__version__")}
-        self.module = SimpleNamespace(Runtime=lambda logger: runtime, **same)
+        self.module = ModuleType("tensorrt")
+        vars(self.module).update(same, Runtime=lambda logger: runtime)
 
     def engine(self, plan):
         names, modes = ["input", *self.graph.outputs], self.rtx.TensorIOMode

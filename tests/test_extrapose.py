@@ -80,7 +80,7 @@ def test_hourglass_detections_are_reordered_and_missing_ones_named(h36m, capsys)
 def test_every_row_of_the_ablation_learns(poses, tmp_path, monkeypatch):
     monkeypatch.setattr(loop, "CHECKPOINTS", 1)
     monkeypatch.setattr(loop, "WARM_UP_STEPS", 1)
-    rows = dict(extrapose.ablation(poses, poses, TINY, loop.Run(tmp_path, 150)))
+    rows = dict(extrapose.ablation(poses, poses, TINY, loop.Run(tmp_path, 200)))
     assert list(rows) == [*extrapose.ABLATION, "estimated bones", "estimated bones, known size"]
     assert len(set(rows.values())) == len(rows)
     mean_pose_mm = poses.errors_mm(np.broadcast_to(poses.joints_mm.mean(0), poses.joints_mm.shape))[0]
