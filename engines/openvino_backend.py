@@ -1,6 +1,5 @@
 """Networks on a CPU, through OpenVINO."""
 
-import io
 import os
 import threading
 from collections.abc import Callable, Sequence
@@ -68,7 +67,8 @@ class OpenVinoBackend:
         kept = self._compiled_folder / f"{graph.cache_name(config, self._openvino.__version__, cpu, part)}.blob"
         if kept.exists():
             with suppress(RuntimeError):  # A damaged file is made again.
-                return _Network(self._core.import_model(io.BytesIO(kept.read_bytes()), "CPU", config))
+                blob = self._openvino.Tensor(np.fromfile(kept, np.uint8), shared_memory=True)
+                return _Network(self._core.import_model(blob, "CPU", config), blob)
         compiled = self._core.compile_model(read(), "CPU", config)
         with suppress(OSError):  # A store may be read-only.
             kept.parent.mkdir(parents=True, exist_ok=True)
@@ -116,7 +116,9 @@ class OpenVinoBackend:
 
 
 class _Network:
-    def __init__(self, compiled: Any) -> None:
+    def __init__(self, compiled: Any, blob: object = None) -> None:
+        """A model that was imported from a `blob` reads its weights there, so that has to last as long."""
+        self._blob = blob
         self._compiled, self.output_names = compiled, [output.get_names() for output in compiled.outputs]
         self._takes_batches = compiled.input(0).get_partial_shape().is_dynamic
         self._local = threading.local()

@@ -13,7 +13,7 @@ from pytest import approx
 
 from livemesh.stream.sources import open_source
 from livemesh.stream.stages import Stopwatch
-from livemesh.viewers.overlay_file import write_overlay
+from livemesh.viewers.overlay_file import VideoWriter, new_mp4, write_overlay
 
 from .media import beep_s, pose_gap_m, read_frames, write_video
 
@@ -30,6 +30,17 @@ def assert_like(motion, base_motion, within_m=0.04):
     assert motion.shots[0].camera.vfov_deg == approx(
         base_motion.shots[0].camera.vfov_deg, abs=motion.shots[0].vfov_sd_deg * (0.3 if within_m < 0.05 else 1)
     )
+
+
+@pytest.mark.parametrize("size_px", [(1280, 720), (321, 181)])
+def test_the_overlay_plays_in_the_colours_that_were_drawn(tmp_path, size_px):
+    colours = np.array([[250, 20, 10], [20, 200, 40], [10, 30, 240], [0, 0, 0], [255, 255, 255]], np.uint8)
+    with new_mp4(tmp_path / "a.mp4") as output:
+        video = VideoWriter(output, size_px, 30, 0)
+        video.write(cv2.resize(colours[None], size_px, interpolation=cv2.INTER_NEAREST), 0)
+        video.finish()
+    (shown,) = read_frames(tmp_path / "a.mp4")
+    assert abs(shown[50, np.arange(1, 10, 2) * size_px[0] // 10].astype(int) - colours).max() < 6
 
 
 @pytest.mark.parametrize("quarters", [1, 2, 3])

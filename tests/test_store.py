@@ -3,10 +3,13 @@ import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from livemesh.engines import store as store_module
-from livemesh.engines.catalog import Download
+from livemesh.engines.backend import Graph
+from livemesh.engines.catalog import HUMANFOV, Download
+from livemesh.engines.openvino_backend import OpenVinoBackend
 from livemesh.engines.store import ModelStore
 from livemesh.stream import LivemeshError
 
@@ -63,3 +66,17 @@ def test_runs_that_start_together_share_one_download(store, wheel, monkeypatch):
         contents = list(pool.map(lambda _: ModelStore(store.folder).path(FILE).read_bytes(), range(4)))
     assert contents == [CONTENT] * 4
     assert len(downloads) == 1
+
+
+def test_a_compiled_network_gives_the_same_from_the_cache_and_is_made_again_if_cut_short(tmp_path):
+    picture = np.random.default_rng(0).integers(256, size=(1, 256, 256, 3), dtype=np.uint8)
+
+    def answer():
+        return OpenVinoBackend(tmp_path, 1).load(Graph(HUMANFOV.path, ("output",), (0, 1)))(picture)[0]
+
+    fresh, (kept,) = answer(), tmp_path.iterdir()
+    whole = kept.read_bytes()
+    for length in (len(whole), len(whole) // 2, 0):
+        kept.write_bytes(whole[:length])
+        assert answer() == pytest.approx(fresh)
+        assert kept.stat().st_size > len(whole) // 2

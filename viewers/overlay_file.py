@@ -7,9 +7,10 @@ from fractions import Fraction
 from pathlib import Path
 
 import av
+import cv2
+import numpy as np
 import PIL.Image
 from av.container import InputContainer, OutputContainer
-from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from ..scene.arrays import Image
 from ..scene.files import atomic_path
@@ -19,7 +20,7 @@ from ..stream.stages import Stopwatch, on_thread
 from .overlay import draw_people
 
 _TICK_S = Fraction(1, 90_000)
-_BT709 = 1
+_BT709, _BT601 = 1, 6
 
 
 def overlay_name(source: Source) -> str:
@@ -74,7 +75,7 @@ class VideoWriter:
     """An H.264 track. Pictures of any size are scaled to its own."""
 
     def __init__(self, output: OutputContainer, size_px: tuple[int, int], rate_hz: float, start_s: float) -> None:
-        self._output, self._start_s, self._reformatter, self._last_pts = output, start_s, VideoReformatter(), -1
+        self._output, self._start_s, self._last_pts = output, start_s, -1
         rate = Fraction(rate_hz).limit_denominator(1001)
         self._video = video = output.add_stream(
             "libx264", rate, {"preset": "ultrafast", "crf": "23", "x264-params": "cabac=1:deblock=1"}, time_base=_TICK_S
@@ -82,13 +83,13 @@ class VideoWriter:
         video.width, video.height = (max(2, side - side % 2) for side in size_px)
         video.pix_fmt, video.thread_type = "yuv420p", "FRAME"
         context = video.codec_context
-        context.colorspace = context.color_primaries = context.color_trc = _BT709
+        context.color_primaries = context.color_trc = _BT709
+        context.colorspace = _BT601  # The matrix that OpenCV converts with, at seven times FFmpeg's speed.
 
     def write(self, image: Image, time_s: float) -> None:
-        picture = self._reformatter.reformat(
-            av.VideoFrame.from_numpy_buffer(image, "rgb24"), self._video.width, self._video.height, "yuv420p",
-            dst_colorspace=Colorspace.ITU709, dst_color_range=ColorRange.MPEG, threads=1,
-        )  # fmt: skip
+        if image.shape[1::-1] != (size_px := (self._video.width, self._video.height)):
+            image = np.asarray(cv2.resize(image, size_px))
+        picture = av.VideoFrame.from_numpy_buffer(cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420), "yuv420p")
         self._last_pts = max(round((time_s - self._start_s) / _TICK_S), self._last_pts + 1)
         picture.pts, picture.time_base = self._last_pts, _TICK_S
         self._output.mux(self._video.encode(picture))
