@@ -42,7 +42,7 @@ class _Tuning(NamedTuple):
 
 # Chosen on rendered clips. Limbs swing back and forth, so without hindsight a filter that trusts its rate overshoots.
 _WITH_HINDSIGHT = _Tuning(2.0, 3.4, 3.0, 0.8, 5e4, (_Pass(1, 1), _Pass(1.4, 1)))
-_CAUSAL = _Tuning(2.5, 3.7, 2.9, 0.45, 3000, (_Pass(1, 1.2, 0.38, 0.23), _Pass(1.1, 0.35, 0.38, 2)))
+_CAUSAL = _Tuning(2.8, 3.7, 2.9, 0.45, 500, (_Pass(1, 1.15, 0.4, 0.09), _Pass(1.15, 0.42, 0.5, 0.7)))
 DEPTH_ROW = 0.7
 """A factor on a joint's cut-off frequency."""
 HIDDEN_NOISE, SEEN_HAND_NOISE, UNSEEN_HAND_NOISE = 16.0, 0.1, 6.0
