@@ -89,7 +89,8 @@ class VideoWriter:
     def write(self, image: Image, time_s: float) -> None:
         if image.shape[1::-1] != (size_px := (self._video.width, self._video.height)):
             image = np.asarray(cv2.resize(image, size_px))
-        picture = av.VideoFrame.from_numpy_buffer(cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420), "yuv420p")
+        planes = np.asarray(cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420), np.uint8)
+        picture = av.VideoFrame.from_numpy_buffer(planes, "yuv420p")
         self._last_pts = max(round((time_s - self._start_s) / _TICK_S), self._last_pts + 1)
         picture.pts, picture.time_base = self._last_pts, _TICK_S
         self._output.mux(self._video.encode(picture))
