@@ -8,9 +8,10 @@ import numpy as np
 from .arrays import Array, Image, doubles, kernel
 from .camera import NEAR_M, Camera
 
-_SAMPLE_X = (0.375, 0.875, 0.125, 0.625)
-_SAMPLE_Y = (0.125, 0.375, 0.625, 0.875)
-"""Four samples a pixel on a rotated grid, as graphics cards place them."""
+_SAMPLES, _BLOCK_PX = 4, 4
+_SAMPLE_X = np.add.outer(np.arange(_BLOCK_PX), (0.375, 0.875, 0.125, 0.625)).astype(np.float32).ravel()
+_SAMPLE_Y = np.tile(np.array((0.125, 0.375, 0.625, 0.875), np.float32), _BLOCK_PX)
+"""Four samples a pixel on a rotated grid, as graphics cards place them, for a block of pixels side by side."""
 
 
 class Mesh(NamedTuple):
@@ -28,7 +29,7 @@ def draw_meshes(image: Image, camera: Camera, meshes: Sequence[Mesh], opacity: f
     boxes = np.array([bounding_box(points) for points in pixels])
     left, top = np.floor(boxes[:, :2].min(0)).clip(0, image.shape[1::-1]).astype(int)
     right, bottom = np.ceil(boxes[:, 2:].max(0)).clip((left, top), image.shape[1::-1]).astype(int)
-    samples = np.zeros((bottom - top, right - left, len(_SAMPLE_X)), np.int64)
+    samples = np.zeros((bottom - top, (right - left + _BLOCK_PX) * _SAMPLES), np.int64)
     for mesh, points in zip(meshes, pixels, strict=True):
         _rasterise(points - (left, top), doubles(mesh.vertices_camera), mesh.faces, doubles(mesh.colours), samples)
     _blend(samples, image, left, top, opacity)
@@ -65,8 +66,11 @@ def vertex_normals(vertices: Array, faces: Array) -> Array:
 
 @kernel
 def _rasterise(pixels: Array, vertices: Array, faces: Array, colours: Array, samples: Array) -> None:
-    """A sample holds inverse depth above 24 bits of colour, so that the largest value is the nearest surface."""
-    height, width = samples.shape[0], samples.shape[1]
+    """A sample holds inverse depth above 24 bits of colour, so that the largest value is the nearest surface.
+
+    The innermost loop has a fixed length, no branch and single precision, so that it becomes a few vector instructions.
+    """
+    height, width, single = samples.shape[0], samples.shape[1] // _SAMPLES - _BLOCK_PX, np.float32
     for f in range(len(faces)):
         a, b, c = faces[f, 0], faces[f, 1], faces[f, 2]
         ax, ay = pixels[a, 0], pixels[a, 1]
@@ -74,37 +78,53 @@ def _rasterise(pixels: Array, vertices: Array, faces: Array, colours: Array, sam
         area = bx * cy - by * cx
         if not area < 0 or min(vertices[a, 2], vertices[b, 2], vertices[c, 2]) < NEAR_M:
             continue
-        near_a, near_b, near_c = 1e9 / vertices[a, 2], 1e9 / vertices[b, 2], 1e9 / vertices[c, 2]
-        ux, uy, vx, vy = cy / area, -cx / area, -by / area, bx / area
         x0, x1 = max(ax + min(0.0, bx, cx), 0.0), min(ax + max(0.0, bx, cx), width - 0.5)
         y0, y1 = max(ay + min(0.0, by, cy), 0.0), min(ay + max(0.0, by, cy), height - 0.5)
         if x0 > x1 or y0 > y1:
             continue
+        ux, uy, vx, vy = single(cy / area), single(-cx / area), single(-by / area), single(bx / area)
+        near = _plane(1e7 / vertices[a, 2], 1e7 / vertices[b, 2], 1e7 / vertices[c, 2])
+        red = _plane(colours[a, 0], colours[b, 0], colours[c, 0])
+        green = _plane(colours[a, 1], colours[b, 1], colours[c, 1])
+        blue = _plane(colours[a, 2], colours[b, 2], colours[c, 2])
         for y in range(int(y0), int(y1) + 1):
-            for x in range(int(x0), int(x1) + 1):
-                shaded = -1
-                for s in range(4):
-                    dx, dy = x + _SAMPLE_X[s] - ax, y + _SAMPLE_Y[s] - ay
+            for x in range(int(x0), int(x1) + 1, _BLOCK_PX):
+                left, top, first = single(x - ax), single(y - ay), np.uint64(x * _SAMPLES)
+                for s in range(_SAMPLES * _BLOCK_PX):
+                    dx, dy = left + _SAMPLE_X[s], top + _SAMPLE_Y[s]
                     u, v = ux * dx + uy * dy, vx * dx + vy * dy
-                    if min(u, v, 1 - u - v) < 0:
-                        continue
-                    if shaded < 0:
-                        shaded = int(near_a + u * (near_b - near_a) + v * (near_c - near_a))
-                        for i in range(3):
-                            level = (1 - u - v) * colours[a, i] + u * colours[b, i] + v * colours[c, i]
-                            shaded = shaded << 8 | int(min(max(level, 0.0), 255.0))
-                    samples[y, x, s] = max(samples[y, x, s], shaded)
+                    shaded = _at(near, u, v, 1e9) << 24 | _at(red, u, v, 255) << 16 | _at(green, u, v, 255) << 8
+                    shaded |= _at(blue, u, v, 255)
+                    inside = (u >= 0) & (v >= 0) & (u + v <= 1)
+                    at = first + np.uint64(s)
+                    samples[y, at] = max(samples[y, at], shaded * inside)
+
+
+@kernel
+def _plane(a: float, b: float, c: float) -> tuple[np.float32, np.float32, np.float32]:
+    return np.float32(a), np.float32(b - a), np.float32(c - a)
+
+
+@kernel
+def _at(plane: tuple[np.float32, np.float32, np.float32], u: np.float32, v: np.float32, most: float) -> np.int64:
+    return np.int64(np.int32(min(max(plane[0] + u * plane[1] + v * plane[2], np.float32(0)), np.float32(most))))
 
 
 @kernel
 def _blend(samples: Array, image: Array, left: int, top: int, opacity: float) -> None:
-    for y in range(samples.shape[0]):
-        for x in range(samples.shape[1]):
-            if samples[y, x, 0] | samples[y, x, 1] | samples[y, x, 2] | samples[y, x, 3] == 0:
-                continue
-            for channel in range(3):
-                below, change = int(image[top + y, left + x, channel]), 0
-                for s in range(4):
-                    if samples[y, x, s]:
-                        change += (samples[y, x, s] >> (16 - 8 * channel) & 255) - below
-                image[top + y, left + x, channel] = int(below + opacity * change / 4 + 0.5)
+    weight = int(opacity * 2**16 / _SAMPLES)
+    for y in range(len(samples)):
+        row, pixels = samples[y], image[top + y, left:]
+        for x in range(len(row) // _SAMPLES - _BLOCK_PX):
+            covered = red_blue = green = 0
+            for s in range(_SAMPLES):
+                sample = row[np.uint64(_SAMPLES * x + s)]
+                covered, red_blue, green = (
+                    covered + (sample > 0),
+                    red_blue + (sample & 0xFF00FF),
+                    green + (sample & 0xFF00),
+                )
+            if covered:
+                for channel, total in enumerate((red_blue >> 16, green >> 8, red_blue & 0xFFFF)):
+                    below = np.int64(pixels[x, channel])
+                    pixels[x, channel] = below + (weight * (total - covered * below) + 2**15 >> 16)

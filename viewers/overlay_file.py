@@ -21,6 +21,8 @@ from .overlay import draw_people
 
 _TICK_S = Fraction(1, 90_000)
 _BT709, _BT601 = 1, 6
+_X264 = {"preset": "ultrafast", "qp": "25", "x264-params": "deblock=1"}
+"""A fixed quantiser spares the encoder its look ahead, which is a third of its work."""
 
 
 def overlay_name(source: Source) -> str:
@@ -77,9 +79,7 @@ class VideoWriter:
     def __init__(self, output: OutputContainer, size_px: tuple[int, int], rate_hz: float, start_s: float) -> None:
         self._output, self._start_s, self._last_pts = output, start_s, -1
         rate = Fraction(rate_hz).limit_denominator(1001)
-        self._video = video = output.add_stream(
-            "libx264", rate, {"preset": "ultrafast", "crf": "23", "x264-params": "cabac=1:deblock=1"}, time_base=_TICK_S
-        )
+        self._video = video = output.add_stream("libx264", rate, dict(_X264), time_base=_TICK_S)
         video.width, video.height = (max(2, side - side % 2) for side in size_px)
         video.pix_fmt, video.thread_type = "yuv420p", "FRAME"
         context = video.codec_context
