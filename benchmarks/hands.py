@@ -22,7 +22,7 @@ def hands_of(clip: Path, models: Models) -> dict[tuple[int, int], tuple[float, n
     truth, logs, solve = json.loads((clip / "truth.json").read_text()), [], session.solve_clip
 
     def keeping(log, *rest):
-        logs.append(np.array(log.sightings))
+        logs.append(np.array(log.records))
         return solve(log, *rest)
 
     with patch.object(session, "solve_clip", keeping):

@@ -11,11 +11,12 @@ from typing import TextIO
 from ..exports import export
 from ..exports.footage import overlay_in
 from ..scene.errors import LivemeshError
+from ..scene.motion import Motion
 from ..scene.results import FrameResult
 from ..stream.live_inputs import Webcam, open_live
 from ..stream.session import Session
 from ..viewers.json_lines import JsonLines
-from ..viewers.recorder import RECORDED_NAMES, Recorder
+from ..viewers.recorder import PENDING, Recorder, remove_stale
 from ..viewers.warm_up import warm_up
 from ..viewers.window import Window, why_no_window
 from .job import earlier_results
@@ -54,6 +55,9 @@ def _live(options: Namespace, lines: TextIO) -> None:
     settings, source = settings_from(options), open_live(options.input, options.loop)
     given, earlier = Path(options.input) if options.input else None, set()
     if options.record:
+        if (options.record / PENDING).is_dir() and not options.overwrite:
+            advice = f"`livemesh recover {options.record}` saves it, and --overwrite discards it"
+            raise LivemeshError(f"{options.record} holds a recording that has not ended; {advice}")
         earlier = earlier_results(given, options.record, options.overwrite, "--record")
     models = models_from(options)
     session = Session(source, settings, models)
@@ -139,10 +143,10 @@ class _Recording:
         self.on_change(False)
         if recorder and (frames := recorder.finish()):
             print(f"Recorded {frames} frames in {recorder.folder}", flush=True)
-            for stale in self._earlier:
-                if stale.name not in RECORDED_NAMES:
-                    stale.unlink(missing_ok=True)
-            export(recorder.motion(), recorder.folder, self._formats, overlay=overlay_in(recorder.folder))
+            remove_stale(self._earlier)
+            if self._formats:
+                motion = Motion.load(recorder.folder / "motion.npz", [self._session.models.engine.body])
+                export(motion, recorder.folder, self._formats, overlay=overlay_in(recorder.folder))
         self._earlier = set()
 
     def toggle(self) -> None:

@@ -1,11 +1,9 @@
 """Solving a whole file at once: lens, bodies, sizes, floor."""
 
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -14,7 +12,7 @@ from ..scene.arrays import Array
 from ..scene.results import Shot, row_type
 from ..scene.rows import by_track, refresh
 from .grounding import ground, heights_by_id, set_heights
-from .journal import Log
+from .ledger import Log, new_records
 from .settings import Settings
 from .shots import Shots
 from .solve import Filling, TrackSolver
@@ -24,7 +22,7 @@ MIN_TRACK_S = 0.25
 """A track that lasts less than this, in a shot that lasts longer, was a false alarm."""
 MIN_CONFIDENCE = 0.6
 """So was one that is never clear."""
-CHUNK_ROWS, ROWS_IN_MEMORY = 256, 20_000
+CHUNK_ROWS = 256
 
 
 def solve_clip(
@@ -37,7 +35,7 @@ def solve_clip(
     in_order = (track[np.argsort(log["frame"][track])] for track in by_track(np.array(log["track_id"])))
     tracks = [track for track in in_order if _is_real(track, observed)]
     slots = _slots([Filling.of(log["frame"][track], times_s) for track in tracks], settings.max_people)
-    rows = _new_rows(sum(int((each >= 0).sum()) for each in slots), row_type(body), scratch)
+    rows = new_records(sum(int((each >= 0).sum()) for each in slots), row_type(body), scratch)
 
     def solve(track: Array, places: Array) -> None:
         solver = TrackSolver(int(log["track_id"][track[0]]), models, seen, settings, stopwatch)
@@ -71,7 +69,7 @@ def solve_clip(
 
 
 def _is_real(track: Array, observed: Log) -> bool:
-    log = observed.sightings
+    log = observed.records
     first, stop = np.searchsorted(observed.frame_shot, log["shot"][track[0]] + np.arange(2))
     lasts = np.ptp(log["time_s"][track]) >= min(MIN_TRACK_S, np.ptp(observed.frame_time_s[first:stop]) / 2)
     return bool(lasts and not log["poster"][track[-1]] and log["confidence"][track].mean() >= MIN_CONFIDENCE)
@@ -87,15 +85,3 @@ def _slots(tracks: list[Filling], max_people: int) -> list[Array]:
     slots = np.full(len(frames), -1)
     slots[kept[np.argsort(frames[kept], kind="stable")]] = np.arange(len(kept))
     return np.split(slots, np.cumsum([len(track.frames) for track in tracks])[:-1])
-
-
-def _new_rows(count: int, record: np.dtype[Any], scratch: Path | None) -> Array:
-    if count < ROWS_IN_MEMORY:
-        return np.zeros(count, record)
-    with tempfile.TemporaryFile(dir=scratch) as file:
-        for start in range(
-            0, count, CHUNK_ROWS
-        ):  # Written out, so that a full disk is an error now, not a crash later.
-            file.write(bytes(record.itemsize * min(CHUNK_ROWS, count - start)))
-        file.flush()
-        return np.asarray(np.memmap(file, record, "r+"))

@@ -38,6 +38,8 @@ from further back, which gives a second core work when there is only one person.
 LOOKBACK_S, LOOKBACK_BYTES = 3.0, 160_000_000
 """In a file, someone who has just been found is followed back through as many frames as this allows."""
 LOOKBACK_GAP_S = 0.3
+RESUME_S = 0.15
+"""A resumed run follows on whoever was seen this soon before it: the last frame may not have been looked at."""
 
 
 class _Started(NamedTuple):
@@ -97,7 +99,8 @@ class Observer:
         self._size_px = last.image.shape[1], last.image.shape[0]
         self._search = Search(self._size_px, self._detector.needs_tiles)
         self._identities.next_id = int(earlier["track_id"].max(initial=-1)) + 1
-        for record in earlier[(earlier["frame"] == last.number) & ~earlier["poster"]]:
+        lately = earlier[(abs(earlier["time_s"] - last.time_s) <= RESUME_S) & ~earlier["poster"]]
+        for record in lately[np.argsort(lately["frame"])]:
             sighting = Sighting(
                 record["landmarks"].copy(), 1.0, Region(*record["region"].tolist()), record["confidence"]
             )

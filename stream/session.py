@@ -1,20 +1,21 @@
 """One source's run through the pipeline."""
 
 import threading
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing
-from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ..engines.models import Models
-from ..scene.motion import Motion, Recording
+from ..scene.motion import Motion
 from ..scene.results import FrameResult
 from .causal import CausalSolver
 from .hindsight import solve_clip
-from .journal import Journal, Log
+from .journal import Journal
+from .ledger import Log
 from .observe import Observer
+from .recording import Recording
 from .settings import Settings
 from .shots import Shots
 from .sightings import Observed, sighting_type
@@ -42,15 +43,6 @@ class Session:
 
     def motion(self, on_frame: Callable[[], object] = lambda: None, journal_folder: Path | None = None) -> Motion:
         """With a `journal_folder`, what is seen is kept there, and a run that left one there is carried on."""
-        body = self.models.engine.body
-        if self._causal:
-            recording = Recording(body, self.source.name)
-            with closing(self._frame_by_frame()) as results:
-                for result in results:
-                    recording.add(result)
-                    on_frame()
-            return replace(recording.motion(self._ending(len(recording))), mirrored=self.settings.mirror)
-
         with ExitStack() as stack:
             folder = journal_folder or Path(
                 stack.enter_context(TemporaryDirectory(ignore_cleanup_errors=True)), "journal"
@@ -60,15 +52,31 @@ class Session:
                 (getattr(self.source, "identity", None), self.settings, self.models.engine.name, self.models.quality)
             )
             journal = stack.enter_context(closing(Journal(folder, record, run, self.shots)))
-            with closing(self._observe(journal.log() if len(journal) else None, on_frame)) as observations:
-                for observed in observations:
-                    journal.add(observed)
-                    on_frame()
-            log = journal.log()
-            rows, shots = solve_clip(log, self.shots, self.settings, self.models, self.stopwatch, folder.parent)
-            frames = log.frame_time_s, log.frame_shot
-            del log  # Windows cannot remove a file that is still mapped.
+            observations = stack.enter_context(closing(self._journalled(journal, on_frame)))
+            return (self._causal_motion if self._causal else self._motion_with_hindsight)(journal, observations, folder)
+
+    def _motion_with_hindsight(self, journal: Journal, observations: Iterator[Observed], folder: Path) -> Motion:
+        for _ in observations:
+            pass
+        log, body = journal.log(), self.models.engine.body
+        rows, shots = solve_clip(log, self.shots, self.settings, self.models, self.stopwatch, folder.parent)
+        frames = log.frame_time_s, log.frame_shot
         return Motion(rows, *frames, shots, body, self.source.name, self._ending(len(journal)), self.settings.mirror)
+
+    def _causal_motion(self, journal: Journal, observations: Iterator[Observed], folder: Path) -> Motion:
+        solver, body = CausalSolver(self.shots, self.settings, self.models, self.stopwatch), self.models.engine.body
+        with closing(Recording.begin(folder / "results", body, self.source.name, self.settings.mirror)) as recording:
+            for observed in chain(journal.replayed(), observations):
+                recording.add(solver.step(observed))
+            return recording.motion(self._ending(len(recording)))
+
+    def _journalled(self, journal: Journal, on_frame: Callable[[], object]) -> Generator[Observed]:
+        """The frames that `journal` lacks, as they are added to it."""
+        with closing(self._observe(journal.log() if len(journal) else None, on_frame)) as observations:
+            for observed in observations:
+                journal.add(observed.sightings, observed.frame.time_s, observed.shot)
+                on_frame()
+                yield observed
 
     def _ending(self, frames: int) -> str:
         return f"stopped after {frames} frames" if self.was_stopped else self.source.damage
@@ -82,7 +90,7 @@ class Session:
             for frame in islice(frames, len(earlier.frame_time_s)):
                 on_skipped()
                 if frame.number == len(earlier.frame_time_s) - 1:
-                    observer.resume(earlier.sightings, frame)
+                    observer.resume(earlier.records, frame)
         if self.source.live:  # A queue would only add delay.
             observations = observer.observe(frames)
         else:

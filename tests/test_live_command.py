@@ -32,6 +32,11 @@ def results(base, models):
     return list(track(base, Settings(causal=True, max_people=1), models))
 
 
+def seconds_kept(folder):
+    lines = folder / ".recording/results/journal.jsonl"
+    return lines.exists() and max(lines.read_bytes().count(b"\n") - 1, 0)
+
+
 def test_recording_writes_the_files_of_process_and_replaces_none_unasked(base, tmp_path, capsys):
     command = ["live", str(base), "--view", "none", "--mirror", "--record", str(tmp_path)]
     assert main(command) == 0
@@ -45,6 +50,48 @@ def test_recording_writes_the_files_of_process_and_replaces_none_unasked(base, t
     assert "--overwrite" in capsys.readouterr().err
     assert main(["live", str(tmp_path / "overlay.mp4"), *command[2:], "--overwrite"]) == 1
     assert "would replace the input" in capsys.readouterr().err
+
+
+def test_a_killed_recording_is_recovered_with_its_overlay(base, tmp_path, capsys):
+    command, recover = ["live", str(base), "--view", "none", "--record", str(tmp_path)], ["recover", str(tmp_path)]
+    with running(*command, "--loop", "--mirror"):
+        until(lambda: seconds_kept(tmp_path) >= 4, 120)
+        assert (main(recover), main([*command, "--overwrite"])) == (1, 1)
+        assert capsys.readouterr().err.count("still recording") == 2
+    assert main(command) == 1
+    assert "livemesh recover" in capsys.readouterr().err
+    assert main(recover) == 0
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["motion.npz", "overlay.mp4", "summary.json"]
+    motion = Motion.load(tmp_path / "motion.npz")
+    assert (motion.mirrored, motion.source, "cut off" in motion.stopped_early) == (True, base.name, True)
+    assert np.ptp(motion.frame_time_s) > 3
+    last = list(motion)[motion.rows["frame"][-1]]
+    assert last.camera.project(last.rows["keypoints3d"]) == pytest.approx(last.rows["keypoints2d"], abs=0.1)
+    assert len(read_frames(tmp_path / "overlay.mp4")) > len(motion) / 4
+    assert main(recover) == 1
+
+
+def test_a_recording_holds_the_results_whole(results, models, tmp_path):
+    recording = recorder.Recorder(tmp_path, "base", models, Settings())
+    for result in results:
+        recording(result)
+    assert recording.finish() == len(results)
+    assert (Motion.load(tmp_path / "motion.npz").rows == np.concatenate([result.rows for result in results])).all()
+
+
+def test_results_that_could_not_be_saved_at_the_end_can_be_recovered(results, models, tmp_path):
+    (tmp_path / "motion.npz").mkdir()
+    recording = recorder.Recorder(tmp_path, "base", models, Settings())
+    for result in results:
+        recording(result)
+    with pytest.raises(LivemeshError, match="livemesh recover"):
+        recording.finish()
+    (tmp_path / "motion.npz").rmdir()
+    assert main(["recover", str(tmp_path)]) == 0
+    shot = Motion.load(tmp_path / "motion.npz").shots[-1]
+    assert (shot.camera.K == results[-1].camera.K).all()
+    assert shot.T_upright_camera == pytest.approx(results[-1].shot.T_upright_camera)
+    assert len(read_frames(tmp_path / "overlay.mp4")) == len(results)
 
 
 def test_the_motion_is_saved_when_the_overlay_fills_the_disk(results, models, tmp_path, monkeypatch):
@@ -67,7 +114,7 @@ def test_ctrl_c_while_a_stream_is_down_keeps_the_recording_but_not_the_password(
         NetworkCamera("http", base_frames) as camera,
         running("live", camera.url, "--view", "none", "--record", tmp_path) as process,
     ):
-        until(lambda: any(tmp_path.iterdir()))
+        until(lambda: seconds_kept(tmp_path))
         camera.is_up = False
         printed(process, "Reconnecting")
         process.send_signal(signal.SIGINT)

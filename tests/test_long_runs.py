@@ -11,14 +11,16 @@ import sys
 import time
 import zlib
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import PIL.Image
 import pytest
 from pytest import approx
 
-from livemesh.stream import Settings, journal, load
+from livemesh.stream import Models, Settings, ledger, load
 from livemesh.stream.session import Session
+from livemesh.stream.shots import Shots
 from livemesh.stream.sources import open_source
 
 from .media import pose_gap_m, write_video
@@ -60,16 +62,22 @@ def test_an_interrupted_run_keeps_its_work_and_resumes(livemesh, long_video, tmp
         assert sorted(path.name for path in tmp_path.iterdir()) == ["motion.npz", "summary.json"]
 
 
-def test_a_resumed_run_matches_an_unbroken_one_even_after_half_a_line(base, base_motion, models, tmp_path, monkeypatch):
-    monkeypatch.setattr(journal, "COMMIT_S", 0)
-    first, count = Session(open_source(base), Settings(), models), iter(range(99))
+@pytest.mark.parametrize("causal", [False, True])
+@pytest.mark.parametrize("quality", ["balanced", "fast"])
+def test_a_resumed_run_matches_an_unbroken_one_even_after_half_a_line(base, tmp_path, monkeypatch, causal, quality):
+    monkeypatch.setattr(ledger, "COMMIT_S", 0)
+    models, count = Models(quality=quality), iter(range(99))
+    unbroken, first, second = (Session(open_source(base), Settings(causal=causal), models) for _ in range(3))
     assert len(first.motion(lambda: next(count) == 19 and first.stop(), tmp_path)) == 20
     lines = tmp_path / "journal.jsonl"
-    lines.write_bytes(lines.read_bytes()[:-200])
-    resumed = Session(open_source(base), Settings(), models).motion(journal_folder=tmp_path)
-    assert resumed.rows["frame"].tolist() == list(range(30))
-    assert pose_gap_m(resumed.rows, base_motion.rows) < 0.015
-    assert resumed.shots[0].camera.vfov_deg == approx(base_motion.shots[0].camera.vfov_deg, abs=2)
+    lines.write_bytes(lines.read_bytes()[:-20])
+    whole = unbroken.motion()
+    with patch.object(Shots, "watch", autospec=True, side_effect=Shots.watch) as watch:
+        resumed = second.motion(journal_folder=tmp_path)
+    assert watch.call_args_list[0].args[1].number in (19, 20)
+    assert (resumed.rows["frame"].tolist(), set(resumed.rows["track_id"])) == (list(range(30)), {0})
+    assert pose_gap_m(resumed.rows, whole.rows) < 0.015
+    assert resumed.shots[-1].camera.vfov_deg == approx(whole.shots[-1].camera.vfov_deg, abs=2)
 
 
 def test_a_part_of_a_file(livemesh, base, tmp_path):

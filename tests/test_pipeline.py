@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from livemesh.stream import LivemeshError, Models, Motion, Settings, capture, hindsight, solve, track
+from livemesh.stream import LivemeshError, Models, Motion, Settings, capture, ledger, solve, track
 from livemesh.viewers.overlay import draw_people
 
 from .media import pose_gap_m, write_video
@@ -74,7 +74,7 @@ def test_causal_results_do_not_depend_on_later_frames(run, base_frames, base, tm
 
 
 def test_a_long_run_keeps_its_rows_on_disk_and_gives_the_same(run, base, base_motion, monkeypatch):
-    monkeypatch.setattr(hindsight, "ROWS_IN_MEMORY", 10)
+    monkeypatch.setattr(ledger, "RECORDS_IN_MEMORY", 10)
     assert (run(base).rows == base_motion.rows).all()
 
 

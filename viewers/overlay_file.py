@@ -23,6 +23,9 @@ _TICK_S = Fraction(1, 90_000)
 _BT709, _BT601 = 1, 6
 _X264 = {"preset": "ultrafast", "qp": "25", "x264-params": "deblock=1"}
 """A fixed quantiser spares the encoder its look ahead, which is a third of its work."""
+_INDEX_FIRST = {"movflags": "+faststart"}
+_IN_FRAGMENTS = {"movflags": "+hybrid_fragmented", "frag_duration": "1000000", "flush_packets": "1"}
+"""Written a second at a time, and made an ordinary MP4 when it is closed."""
 
 
 def overlay_name(source: Source) -> str:
@@ -69,8 +72,8 @@ def _write_video(
         sound.finish()
 
 
-def new_mp4(path: Path) -> OutputContainer:
-    return av.open(f"file:{path}", "w", "mp4", options={"movflags": "+faststart"})
+def new_mp4(path: Path, survives_a_kill: bool = False) -> OutputContainer:
+    return av.open(f"file:{path}", "w", "mp4", options=dict(_IN_FRAGMENTS if survives_a_kill else _INDEX_FIRST))
 
 
 class VideoWriter:

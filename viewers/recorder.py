@@ -2,24 +2,32 @@
 
 import itertools
 import queue
+import shutil
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
+import av
+from filelock import FileLock, Timeout
+
 from ..engines.models import Models
 from ..exports.summary import write_summary
-from ..scene.errors import LivemeshError
+from ..scene.body import BodyModel
+from ..scene.errors import LivemeshError, describe
 from ..scene.files import atomic_path
-from ..scene.motion import Motion, Recording
 from ..scene.results import FrameResult
+from ..stream.recording import Recording
 from ..stream.settings import Settings
 from .overlay import draw_people
 from .overlay_file import VideoWriter, new_mp4
 
 RECORDED_NAMES = ("motion.npz", "summary.json", "overlay.mp4")
+PENDING = ".recording"
+"""The folder, among the results, that a recording is written to as it comes. It outlasts only a run that is killed."""
 MAX_WAITING_PICTURES = 30
 """When drawing and encoding fall this far behind, the overlay skips frames. `motion.npz` never does."""
 
@@ -30,17 +38,19 @@ class Recorder:
     def __init__(
         self, folder: Path, source: str, models: Models, settings: Settings, max_s: float = float("inf")
     ) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
-        self.folder, self._mirrored, self._end_s = folder, settings.mirror, time.monotonic() + max_s
-        self._run = {"engine": models.engine.name, "backend": models.backend.name, "causal": True}
-        self._recording = Recording(models.engine.body, source)
+        self.folder, self._end_s, self._pending = folder, time.monotonic() + max_s, folder / PENDING
+        self._pending.mkdir(parents=True, exist_ok=True)
+        self._lock = _lock(folder)
+        (self._pending / "overlay.mp4").unlink(missing_ok=True)
+        run = {"engine": models.engine.name, "backend": models.backend.name, "causal": True}
+        self._recording = Recording.begin(self._pending / "results", models.engine.body, source, settings.mirror, **run)
         self._waiting: queue.SimpleQueue[FrameResult | None] = queue.SimpleQueue()
         self._finished = threading.Event()
         self._thread = ThreadPoolExecutor(1, "livemesh-record")
         self._written = self._thread.submit(self._write)
 
     def __call__(self, result: FrameResult) -> None:
-        if not self._finished.is_set() and time.monotonic() <= self._end_s:
+        if not (self._finished.is_set() or self._written.done()) and time.monotonic() <= self._end_s:
             self._waiting.put(result if self._waiting.qsize() < MAX_WAITING_PICTURES else replace(result, image=None))
 
     def finish(self) -> int:
@@ -51,33 +61,37 @@ class Recorder:
         self._written.result()
         return len(self._recording)
 
-    def motion(self) -> Motion:
-        return replace(self._recording.motion(), mirrored=self._mirrored)
-
     def _write(self) -> None:
         results, failure = self._gathered(), None
         try:
-            self._write_overlay(results)
-        except OSError as error:
-            failure = error
-        for _ in results:  # The motion goes on, even if the overlay could not.
-            pass
-        if len(self._recording):
-            motion = self.motion()
-            motion.save(self.folder / "motion.npz")
-            write_summary(motion, self._run, self.folder / "summary.json")
+            with self._lock, closing(self._recording):
+                try:
+                    self._write_overlay(results)
+                except OSError as error:
+                    failure = error
+                    (self._pending / "overlay.mp4").unlink(missing_ok=True)  # Which makes room for the motion.
+                for _ in results:
+                    pass
+                _publish(self._recording, self.folder)
+        except (OSError, _MotionNotKept) as error:
+            advice = f"`livemesh recover {self.folder}` saves what was recorded"
+            raise LivemeshError(f"cannot write the recording ({describe(error)}); {advice}") from error
+        shutil.rmtree(self._pending)
         if failure:
             raise LivemeshError(f"the motion is saved in {self.folder}, but not the overlay: {failure.strerror}")
 
     def _gathered(self) -> Iterator[FrameResult]:
         while (result := self._waiting.get()) is not None:
-            self._recording.add(result)
+            try:
+                self._recording.add(result)
+            except OSError as error:
+                raise _MotionNotKept(describe(error)) from error
             yield result
 
     def _write_overlay(self, results: Iterator[FrameResult]) -> None:
         if (first := next(results, None)) is None:
             return
-        with atomic_path(self.folder / "overlay.mp4") as partial, new_mp4(partial) as output:
+        with new_mp4(self._pending / "overlay.mp4", survives_a_kill=True) as output:
             video = VideoWriter(output, first.camera.size_px, 30, first.time_s)
             for result in itertools.chain([first], results):
                 if result.image is not None:
@@ -85,3 +99,54 @@ class Recorder:
                     draw_people(image, result)
                     video.write(image, result.time_s)
             video.finish()
+
+
+class _MotionNotKept(Exception):
+    """It passes through the writing of the overlay, whose own errors are borne."""
+
+
+def recover(folder: Path, bodies: Sequence[BodyModel]) -> int:
+    """Finish the recording that a killed run left, and give its number of frames."""
+    with _lock(folder), closing(Recording.left_in(folder / PENDING / "results", bodies)) as recording:
+        _mend(folder / PENDING / "overlay.mp4")
+        _publish(recording, folder, f"the recording was cut off after {len(recording)} frames")
+    shutil.rmtree(folder / PENDING)
+    return len(recording)
+
+
+def remove_stale(earlier: set[Path]) -> None:
+    """Of the files that were in a recording's folder before it, those that it has not replaced."""
+    for path in earlier:
+        if path.name not in RECORDED_NAMES:
+            path.unlink(missing_ok=True)
+
+
+def _lock(folder: Path) -> AbstractContextManager[object]:
+    try:
+        return FileLock(folder / PENDING / "lock", thread_local=False).acquire(blocking=False)
+    except Timeout as error:
+        raise LivemeshError(f"another run is still recording in {folder}") from error
+
+
+def _publish(recording: Recording, folder: Path, stopped_early: str = "") -> None:
+    if not len(recording):
+        return
+    motion = recording.motion(stopped_early)
+    motion.save(folder / "motion.npz")
+    write_summary(motion, recording.run, folder / "summary.json")
+    (folder / "overlay.mp4").unlink(missing_ok=True)  # An earlier one would not match.
+    with suppress(FileNotFoundError):
+        (folder / PENDING / "overlay.mp4").replace(folder / "overlay.mp4")
+
+
+def _mend(overlay: Path) -> None:
+    """Make an ordinary MP4 of the fragments that were written. Without any, there is no overlay."""
+    try:
+        with atomic_path(overlay) as partial, av.open(f"file:{overlay}") as pieces, new_mp4(partial) as output:
+            video = output.add_stream_from_template(pieces.streams.video[0])
+            for packet in pieces.demux(video=0):
+                if packet.size and not packet.is_corrupt:
+                    packet.stream = video
+                    output.mux(packet)
+    except (av.InvalidDataError, av.EOFError, FileNotFoundError, IndexError):
+        overlay.unlink(missing_ok=True)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from .common import Commands, tracking
+from .common import Commands, store, tracking
 from .engines import engine
 from .exports import exporting
 from .web import page
@@ -23,6 +23,10 @@ def add_commands(commands: Commands) -> None:
     live.add_argument("--vmc", metavar="HOST:PORT", help="send one person to a VMC receiver, such as 127.0.0.1:39539")
     live.add_argument("--json", action="store_true", help="print each result as a line of JSON")
     page(live, sessions=32)
+
+    recover = commands.add("recover", "recover:recover", "save the recording of a live run that was killed", store)
+    recover.add_argument("input", type=Path, metavar="DIR", help="the folder that it was recording in")
+    recover.add_argument("--overwrite", action="store_true", help="replace an earlier result in the folder")
 
     serve = commands.add(
         "serve", "serve:serve", "track the camera of any browser that opens the page", tracking, engine
