@@ -6,6 +6,7 @@ from livemesh.engines import context
 from livemesh.engines.fitter import Bodies
 from livemesh.engines.view import Rays
 from livemesh.scene.rotations import matrix_to_rotvec, rotvec_to_matrix
+from livemesh.scene.skeleton import JOINTS
 from livemesh.trackers.cuts import CutFinder
 from livemesh.trackers.flips import FlipMender, relabelled
 from livemesh.trackers.history import History
@@ -51,6 +52,39 @@ def test_a_real_turn_is_not_a_flip(body, method, turns_per_s, rate_hz):
     times_s = np.arange(3 * rate_hz) / rate_hz
     labellings, _ = getattr(FlipMender(), method)(seen(body, turning(times_s, turns_per_s)), times_s)
     assert not labellings.any()
+
+
+def striding(times_s, strides_hz, swing_rad):
+    """Seen from the side, with arms and legs that swing through each other."""
+    bodies = turning(times_s, 0)
+    bodies.rotations[:, 0] = FACING_CAMERA @ rotvec_to_matrix(np.array([0, np.pi / 2, 0]))
+    swing = np.outer(swing_rad * np.sin(2 * np.pi * strides_hz * times_s), (1, 0, 0))
+    for side, sign in (("left", 1), ("right", -1)):
+        bodies.rotations[:, JOINTS.index(f"{side}_hip")] = rotvec_to_matrix(sign * swing)
+        hanging = rotvec_to_matrix(np.array([0, 0, -1.4 * sign]))
+        bodies.rotations[:, JOINTS.index(f"{side}_shoulder")] = rotvec_to_matrix(-sign * swing) @ hanging
+    return bodies
+
+
+@pytest.mark.parametrize("method", ["update", "with_hindsight"])
+@pytest.mark.parametrize("rate_hz", [15, 24, 30, 60])
+@pytest.mark.parametrize(
+    ("strides_hz", "swing_rad"), [(0.9, 0.4), (1.4, 0.6), (2.1, 0.8)], ids=["walk", "run", "sprint"]
+)
+def test_legs_that_pass_each_other_are_not_exchanged(body, method, rate_hz, strides_hz, swing_rad):
+    times_s = np.arange(4 * rate_hz) / rate_hz + 0.1
+    rays = seen(body, striding(times_s, strides_hz, swing_rad))
+    assert not getattr(FlipMender(), method)(rays, times_s)[0].any()
+
+
+@pytest.mark.parametrize("method", ["update", "with_hindsight"])
+def test_legs_that_are_exchanged_in_mid_stride_are_put_back(body, method):
+    times_s = np.arange(60) / 30
+    true = seen(body, striding(times_s, 0.9, 0.3))
+    swaps = np.isin(np.arange(60), (23, 24, 25, 41)).astype(int)
+    half_seen = relabelled(true, swaps)._replace(visibility=0.6 * true.visibility)
+    labellings, muddled = getattr(FlipMender(), method)(half_seen, times_s)
+    assert (labellings.tolist(), muddled.any()) == (swaps.tolist(), False)
 
 
 @pytest.mark.parametrize("hindsight", [False, True])

@@ -23,15 +23,17 @@ SWAPS = np.array([_IS_LEG & False, _IS_LEG, ~_IS_LEG, _IS_LEG | True])
 _SIGNS = np.where(SWAPS[:, _PAIRS[:, 0]], -1, 1)[..., None]
 _ORDERS = np.where(SWAPS, mirror_order(LANDMARKS), np.arange(len(LANDMARKS)))
 
-# Costs are negative log likelihoods.
-_COST_PER_S = np.array([0, 30, 40, 15])
+# Costs are negative log likelihoods, chosen on rendered clips.
+_COST_PER_S = np.array([0, 8, 25, 10])
 """Of each labelling. The network is usually right, so a lasting disagreement ends in its favour."""
-_SWITCH_COST = 5.0 * (1 - np.eye(len(SWAPS)))[:, None]
-_MUDDLED_COST = 10.0
+_SWITCH_COST = 1.0 * (1 - np.eye(len(SWAPS)))[:, None]
+_MUDDLED_COST = 5.0
 _MAX_MUDDLED = 6
-_NOISE_M = 0.04
-_SPEED_M_S = np.array([2.0, 4, 6, 1.5, 3, 5])
+_NOISE_M = 0.045
+_SPEED_M_S = np.array([1.4, 2.8, 4.2, 1.35, 2.7, 4.5])
 """How fast the vector from right to left can well change, for each pair."""
+_OVER_LATELY, _LATELY_S = 2.0, 0.4
+"""A sprinter's may change faster: this many times their mean of late, taken so that no flip counts in it."""
 _TRUNK_SPREAD_M = 0.28
 
 
@@ -46,7 +48,8 @@ def relabelled(rays: Rays, labellings: Array) -> Rays:
 class _Step(NamedTuple):
     time_s: float
     spans_m: Array
-    """(labellings, pairs, 2)"""
+    rates_m_s: Array
+    """(labellings, pairs, 2) both; the rates are those of the best sequence that ends here."""
     cost: Array
     """(labellings,) of the best sequence that ends here."""
     came_from: Array
@@ -58,6 +61,7 @@ class FlipMender:
 
     def __init__(self) -> None:
         self._recent: list[_Step] = []  # Newest first.
+        self._lately_m_s = 1.5 * _SPEED_M_S  # Until it is known.
 
     def update(self, rays: Rays, times_s: Array) -> tuple[Array, Array]:
         """The labelling of each sighting, going by those before it."""
@@ -69,7 +73,7 @@ class FlipMender:
 
     def with_hindsight(self, rays: Rays, times_s: Array) -> tuple[Array, Array]:
         """The labelling of each sighting of a whole track, going by all the others."""
-        steps = [self._advance(*sighting)[2:] for sighting in zip(times_s, *_spans(rays), strict=True)]
+        steps = [self._advance(*sighting)[-2:] for sighting in zip(times_s, *_spans(rays), strict=True)]
         labellings, muddled = np.array([cost.argmin() for cost, _ in steps]), np.ones(len(steps), bool)
         n, state = len(steps), int(self._costs().argmin())
         while (n := n - 1 - state // len(SWAPS)) >= 0:
@@ -83,19 +87,31 @@ class FlipMender:
 
     def _advance(self, time_s: float, spans_m: Array, trust: Array) -> _Step:
         if self._recent:
-            gaps_s = abs(time_s - np.array([step.time_s for step in self._recent]))
-            change_m = spans_m[:, None, None] - np.array([step.spans_m for step in self._recent])
-            surprise = (change_m**2).sum(-1) / (_NOISE_M + gaps_s[:, None, None] * _SPEED_M_S) ** 2
-            costs = (self._costs() + _SWITCH_COST + 1.5 * np.log1p(surprise) @ trust).reshape(len(SWAPS), -1)
-            step = _Step(time_s, spans_m, costs.min(1) + _COST_PER_S * gaps_s[0], costs.argmin(1))
+            step = self._after_recent(time_s, spans_m, trust)
         else:
-            step = _Step(time_s, spans_m, _COST_PER_S * 0.2, np.zeros(len(SWAPS), int))
+            step = _Step(time_s, spans_m, 0 * spans_m, _COST_PER_S * 0.2, np.zeros(len(SWAPS), int))
         self._recent = [step, *self._recent[:_MAX_MUDDLED]]
         return step
+
+    def _after_recent(self, time_s: float, spans_m: Array, trust: Array) -> _Step:
+        last_s, last_m, rates_m_s = map(np.array, zip(*(step[:3] for step in self._recent), strict=True))
+        gaps_s = abs(time_s - last_s).clip(1e-3)[:, None, None]
+        change_m, gap_s = spans_m[:, None, None] - last_m, gaps_s.flat[0]
+        # Limbs that pass each other, or a trunk that turns, go on as they went; a flip would make them rebound.
+        if_still_m2, if_going_m2 = ((miss**2).sum(-1) for miss in (change_m, change_m - rates_m_s * gaps_s[..., None]))
+        usual_m = _NOISE_M + gaps_s * np.maximum(_SPEED_M_S, _OVER_LATELY * self._lately_m_s)
+        surprise = 1.5 * np.log1p(np.minimum(if_still_m2, if_going_m2) / usual_m**2) @ trust
+        costs = (self._costs() + _SWITCH_COST + surprise).reshape(len(SWAPS), -1)
+        self._lately_m_s += (np.sqrt(if_still_m2[:, 0, 0].min(0)) / gap_s - self._lately_m_s) * min(
+            gap_s / _LATELY_S, 1
+        )
+        skipped, before = np.divmod(came_from := costs.argmin(1), len(SWAPS))
+        rates_m_s = change_m[np.arange(len(SWAPS)), skipped, before] / gaps_s[skipped]
+        return _Step(time_s, spans_m, rates_m_s, costs.min(1) + _COST_PER_S * gap_s, came_from)
 
 
 def _spans(rays: Rays) -> tuple[Array, Array]:
     """The vector from right to left for each labelling and pair, in rough metres, and how far to trust each pair."""
     spread = np.sqrt(rays.xy[:, _TRUNK].var(1).sum(1)) + 1e-6
     spans_m = (rays.xy[:, _PAIRS[:, 0]] - rays.xy[:, _PAIRS[:, 1]]) * (_TRUNK_SPREAD_M / spread)[:, None, None]
-    return spans_m[:, None] * _SIGNS, rays.visibility[:, _PAIRS].mean(2) * rays.inside[:, _PAIRS].all(2)
+    return spans_m[:, None] * _SIGNS, np.sqrt(rays.visibility[:, _PAIRS].mean(2)) * rays.inside[:, _PAIRS].all(2)
