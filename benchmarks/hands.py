@@ -1,4 +1,4 @@
-"""How well the mesh's fingers follow the hand network, and how well four views of one hand agree.
+"""How well the mesh's fingers follow the hand network, how well four views of one hand agree, and the time.
 
 Usage: hands.py SHARED    SHARED holds clips/.
 """
@@ -6,6 +6,7 @@ Usage: hands.py SHARED    SHARED holds clips/.
 import itertools
 import json
 import sys
+import time
 from pathlib import Path
 from unittest.mock import patch
 
@@ -14,7 +15,8 @@ import numpy as np
 from livemesh.engines.hand_fit import hand_fitter
 from livemesh.scene.arrays import unit
 from livemesh.scene.rows import posed
-from livemesh.stream import Models, Settings, capture, session
+from livemesh.stream import Models, Settings, Tracker, capture, session
+from livemesh.stream.sources import open_source
 
 
 def hands_of(clip: Path, models: Models) -> dict[tuple[int, int], tuple[float, np.ndarray]]:
@@ -42,6 +44,17 @@ def hands_of(clip: Path, models: Models) -> dict[tuple[int, int], tuple[float, n
     return found
 
 
+def live_ms(video: Path, models: Models) -> float:
+    """A frame's mean time through `Tracker.update`, with the frames taken as 30 a second."""
+    images = [frame.image for frame in open_source(video).frames()]
+    with Tracker(Settings(hands=True), models) as tracker:
+        tracker.update(images[0], 0)
+        start_s = time.perf_counter()
+        for n, image in enumerate(images[1:], 1):
+            tracker.update(image, n / 30)
+        return 1e3 * (time.perf_counter() - start_s) / (len(images) - 1)
+
+
 def main(shared: Path) -> None:
     models, desk = Models(), [f"webcam_desk_cam{n}" for n in range(4)]
     views = {name: hands_of(shared / "clips" / name, models) for name in ("webcam_signing", *desk)}
@@ -51,6 +64,7 @@ def main(shared: Path) -> None:
     pairs = itertools.combinations([views[name] for name in desk], 2)
     gaps = [abs(one[key][1] - other[key][1]).mean() for one, other in pairs for key in one.keys() & other.keys()]
     print(f"Flexion differs between two views by {np.mean(gaps):.1f} degrees, over {len(gaps)} pairs")
+    print(f"Frame by frame at 720p: {live_ms(shared / 'clips/webcam_desk_cam1/video.mp4', models):.1f} ms")
 
 
 if __name__ == "__main__":

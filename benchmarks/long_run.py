@@ -1,6 +1,6 @@
 """Time and memory for 3 and for 30 minutes: one video, repeated without encoding it again.
 
-Usage: long_run.py VIDEO
+Usage: long_run.py VIDEO [FLAG...]    The flags are for `livemesh process`.
 """
 
 import sys
@@ -28,5 +28,6 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         for minutes in (3, 30):
             video = repeated(Path(sys.argv[1]), minutes, Path(scratch, f"{minutes}.mp4"))
-            seconds, megabytes = measure([LIVEMESH, "process", video, "--out", video.with_suffix(""), "--no-overlay"])
+            flags = "--out", video.with_suffix(""), "--no-overlay", *sys.argv[2:]
+            seconds, megabytes = measure([LIVEMESH, "process", video, *flags])
             print(f"{minutes} minutes: {seconds:.1f} s, {megabytes:.0f} MB", flush=True)
