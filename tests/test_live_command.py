@@ -239,7 +239,7 @@ def test_bare_live_takes_the_window_and_records_from_its_keyboard(screen, base, 
         printed(process, "Tracking base.mp4")
         until(lambda: panes()[0].mean() > 40)
         press("r")
-        until(lambda: any(tmp_path.glob("livemesh-*/.partial*")))
+        until(lambda: any(map(seconds_kept, tmp_path.glob("livemesh-*"))))
         press("q")
         assert "Recorded" in process.communicate()[0]
     assert process.returncode == 0
