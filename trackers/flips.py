@@ -33,7 +33,7 @@ _NOISE_M = 0.045
 _SPEED_M_S = np.array([1.4, 2.8, 4.2, 1.35, 2.7, 4.5])
 """How fast the vector from right to left can well change, for each pair."""
 _OVER_LATELY, _LATELY_S = 2.0, 0.4
-"""A sprinter's may change faster: this many times their mean of late, taken so that no flip counts in it."""
+"""A sprinter's may change faster: this many times their mean of late, in which flips and jumps count little."""
 _TRUNK_SPREAD_M = 0.28
 
 
@@ -99,12 +99,11 @@ class FlipMender:
         change_m, gap_s = spans_m[:, None, None] - last_m, gaps_s.flat[0]
         # Limbs that pass each other, or a trunk that turns, go on as they went; a flip would make them rebound.
         if_still_m2, if_going_m2 = ((miss**2).sum(-1) for miss in (change_m, change_m - rates_m_s * gaps_s[..., None]))
-        usual_m = _NOISE_M + gaps_s * np.maximum(_SPEED_M_S, _OVER_LATELY * self._lately_m_s)
-        surprise = 1.5 * np.log1p(np.minimum(if_still_m2, if_going_m2) / usual_m**2) @ trust
-        costs = (self._costs() + _SWITCH_COST + surprise).reshape(len(SWAPS), -1)
-        self._lately_m_s += (np.sqrt(if_still_m2[:, 0, 0].min(0)) / gap_s - self._lately_m_s) * min(
-            gap_s / _LATELY_S, 1
-        )
+        speeds_m_s = np.maximum(_SPEED_M_S, _OVER_LATELY * self._lately_m_s)
+        surprise = np.minimum(if_still_m2, if_going_m2) / (_NOISE_M + gaps_s * speeds_m_s) ** 2
+        costs = (self._costs() + _SWITCH_COST + 1.5 * np.log1p(surprise) @ trust).reshape(len(SWAPS), -1)
+        now_m_s = np.minimum(np.sqrt(if_still_m2[:, 0, 0].min(0)) / gap_s, speeds_m_s)
+        self._lately_m_s += (now_m_s - self._lately_m_s) * min(gap_s / _LATELY_S, 1)
         skipped, before = np.divmod(came_from := costs.argmin(1), len(SWAPS))
         rates_m_s = change_m[np.arange(len(SWAPS)), skipped, before] / gaps_s[skipped]
         return _Step(time_s, spans_m, rates_m_s, costs.min(1) + _COST_PER_S * gap_s, came_from)
