@@ -29,6 +29,8 @@ TRUSTED_SCORES = 20, 55
 UP_SD_RAD = 0.015
 PITCH_SD, ROLL_SD = 0.4, 0.15
 _STARTS = 3
+_USUAL_UP = np.array([0, -np.cos(0.25), -np.sin(0.25)])
+"""Cameras look down on people more often than up at them."""
 
 
 class Alignment(NamedTuple):
@@ -72,7 +74,10 @@ def align(segments: Array, camera: Camera, focal_scales: Array) -> Alignment:
     n = len(focal_scales)
     scores, axes, information = np.full(n, -np.inf), np.zeros((n, 3, 3)), np.zeros((n, 3, 3))
     _search(doubles(lines), doubles(_vertical_guesses(ends, lines)), doubles(focal_scales), scores, axes, information)
-    up = -axes[:, :, 1] * np.sign(axes[:, 1:2, 1])
+    # Seen from above, floorboards look as steep as walls do, so any of the three may be the vertical.
+    nearness = _USUAL_UP @ axes
+    rows, nearest = np.arange(n), abs(nearness).argmax(1)
+    up = axes[rows, :, nearest] * np.sign(nearness[rows, nearest, None])
     trust = np.interp(scores.max(), TRUSTED_SCORES, (0, TEMPERING))
     return Alignment(trust * scores, up, trust * axes @ information @ axes.mT)
 

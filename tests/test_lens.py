@@ -40,6 +40,17 @@ def test_lines_at_right_angles_give_the_lens_and_the_vertical(rng):
     assert align(segments, camera, np.ones(1)).up_camera[0] == approx(-R_camera_level[:, 1], abs=0.01)
 
 
+@pytest.mark.parametrize("down_deg", [-20, 38, 50])
+def test_floorboards_are_not_taken_for_the_vertical(down_deg):
+    rng, camera = np.random.default_rng(0), Camera.from_vfov(40, SIZE_PX)
+    axes = rotvec_to_matrix(np.radians([down_deg, 0, 0]))
+    directions = axes.T.repeat([30, 6, 160], 0)
+    starts = camera.rays(rng.uniform(0, SIZE_PX, (len(directions), 2))) * 5
+    ends = camera.project(np.stack([starts, starts + 0.4 * directions], 1)).reshape(-1, 4)
+    segments = rng.permutation(np.column_stack([ends + rng.normal(0, 0.2, ends.shape), np.full(len(ends), 0.01)]))
+    assert align(segments, camera, np.ones(1)).up_camera[0] == approx(-axes[:, 1], abs=0.02)
+
+
 @given(rngs)
 @settings(max_examples=10)
 def test_walkers_give_the_lens(body, rng):
