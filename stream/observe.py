@@ -100,6 +100,7 @@ class Observer:
         self._search = Search(self._size_px, self._detector.needs_tiles)
         self._identities.next_id = int(earlier["track_id"].max(initial=-1)) + 1
         lately = earlier[(abs(earlier["time_s"] - last.time_s) <= RESUME_S) & ~earlier["poster"]]
+        lately = lately[lately["shot"] == len(self._shots.all) - 1]
         for record in lately[np.argsort(lately["frame"])]:
             sighting = Sighting(
                 record["landmarks"].copy(), 1.0, Region(*record["region"].tolist()), record["confidence"]
