@@ -119,11 +119,9 @@ def _blend(samples: Array, image: Array, left: int, top: int, opacity: float) ->
             covered = red_blue = green = 0
             for s in range(_SAMPLES):
                 sample = row[np.uint64(_SAMPLES * x + s)]
-                covered, red_blue, green = (
-                    covered + (sample > 0),
-                    red_blue + (sample & 0xFF00FF),
-                    green + (sample & 0xFF00),
-                )
+                covered += sample > 0
+                red_blue += sample & 0xFF00FF
+                green += sample & 0xFF00
             if covered:
                 for channel, total in enumerate((red_blue >> 16, green >> 8, red_blue & 0xFFFF)):
                     below = np.int64(pixels[x, channel])

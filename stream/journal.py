@@ -26,10 +26,8 @@ class Journal(Ledger):
     def replayed(self) -> Iterator[Observed]:
         """What a causal run has seen so far, without the pictures."""
         sightings, times_s, frame_shot = self.log()
-        starts, no_picture = (
-            np.searchsorted(sightings["frame"], np.arange(len(self) + 1)),
-            np.empty((0, 0, 3), np.uint8),
-        )
+        starts = np.searchsorted(sightings["frame"], np.arange(len(self) + 1))
+        no_picture = np.empty((0, 0, 3), np.uint8)
         for n, (time_s, shot) in enumerate(zip(times_s.tolist(), frame_shot.tolist(), strict=True)):
             moved = self._shots.takes[shot].stillness.moved
             yield Observed(Frame(n, time_s, no_picture), shot, moved, np.array(sightings[starts[n] : starts[n + 1]]))

@@ -73,7 +73,7 @@ class Shots:
     def watch(self, frame: Frame, grey: Array, people_px: Sequence[Array], pool: Executor) -> int:
         """Learn from a frame, and return its shot. A live source never waits for the estimate."""
         take, size_px = self.takes[-1], self.all[-1].camera.size_px
-        take.stillness.update(grey, frame.time_s, [box * len(grey) / len(frame.image) for box in people_px])
+        take.stillness.update(grey, frame.time_s, (box * len(grey) / len(frame.image) for box in people_px))
         known = self._known(size_px) is not None
         wanted = 1 if known else CAUSAL_SAMPLES if self._causal else len(SAMPLE_GAPS_S)
         due = take.samples < wanted and abs(frame.time_s - take.sampled_s) >= SAMPLE_GAPS_S[take.samples]

@@ -1,6 +1,6 @@
 """Whether the camera stays where it is, going by the scene's corners. Those on people do not count."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import cv2
 import numpy as np
@@ -22,7 +22,7 @@ class Stillness:
         self._reference: tuple[float, Array, Array] | None = None
         self._checked_s = -np.inf
 
-    def update(self, grey: Array, time_s: float, people_px: Sequence[Array]) -> None:
+    def update(self, grey: Array, time_s: float, people_px: Iterable[Array]) -> None:
         """`grey` is a small copy of the frame, and `people_px` are boxes in it."""
         if self.moved or abs(time_s - self._checked_s) < CHECK_S:
             return

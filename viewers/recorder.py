@@ -73,7 +73,7 @@ class Recorder:
                 for _ in results:
                     pass
                 _publish(self._recording, self.folder)
-        except (OSError, _MotionNotKept) as error:
+        except (OSError, LivemeshError) as error:
             advice = f"`livemesh recover {self.folder}` saves what was recorded"
             raise LivemeshError(f"cannot write the recording ({describe(error)}); {advice}") from error
         shutil.rmtree(self._pending)
@@ -84,8 +84,8 @@ class Recorder:
         while (result := self._waiting.get()) is not None:
             try:
                 self._recording.add(result)
-            except OSError as error:
-                raise _MotionNotKept(describe(error)) from error
+            except OSError as error:  # As it is, it would be taken for the overlay's.
+                raise LivemeshError(describe(error)) from error
             yield result
 
     def _write_overlay(self, results: Iterator[FrameResult]) -> None:
@@ -99,10 +99,6 @@ class Recorder:
                     draw_people(image, result)
                     video.write(image, result.time_s)
             video.finish()
-
-
-class _MotionNotKept(Exception):
-    """It passes through the writing of the overlay, whose own errors are borne."""
 
 
 def recover(folder: Path, bodies: Sequence[BodyModel]) -> int:
