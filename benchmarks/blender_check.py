@@ -20,7 +20,7 @@ from livemesh.exports.humanoid import mixamo_names
 from livemesh.scene.body import pose_joints
 from livemesh.scene.rows import posed
 from livemesh.stream import Motion, load
-from livemesh.stream.sources import open_source
+from livemesh.stream.sources.files import open_source
 
 MAX_ERROR_MM = 2.0
 

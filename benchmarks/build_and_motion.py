@@ -14,9 +14,10 @@ import numpy as np
 from rendered import rendered_clips
 
 from livemesh.scene.rows import posed
-from livemesh.stream import Models, Motion, Settings, capture, observe
+from livemesh.stream import Models, Motion, Settings, capture
+from livemesh.stream.observe import tracking as observe
 from livemesh.stream.session import Session
-from livemesh.trackers.floor import soles
+from livemesh.trackers.camera.floor import soles
 
 MARKER_HEIGHTS_M = {"lab_squat": 1.70, "lab_walk": 1.62}
 PLANTED_M_S = 0.15

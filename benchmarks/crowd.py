@@ -13,7 +13,7 @@ import numpy as np
 
 from livemesh.stream import Models, Settings
 from livemesh.stream.session import Session
-from livemesh.stream.sources import open_source
+from livemesh.stream.sources.files import open_source
 
 FRAMES = 300
 

@@ -17,7 +17,7 @@ import numpy as np
 
 from livemesh.exports import export
 from livemesh.exports.anatomy import bend_rad
-from livemesh.exports.formats import USUAL
+from livemesh.exports.registry import USUAL
 from livemesh.scene.skeleton import KEYPOINTS, SIDES, indices
 from livemesh.stream import Models, Motion, Settings, capture
 

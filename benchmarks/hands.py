@@ -12,11 +12,11 @@ from unittest.mock import patch
 
 import numpy as np
 
-from livemesh.engines.hand_fit import hand_fitter
+from livemesh.engines.fitting.hands import hand_fitter
 from livemesh.scene.arrays import unit
 from livemesh.scene.rows import posed
 from livemesh.stream import Models, Settings, Tracker, capture, session
-from livemesh.stream.sources import open_source
+from livemesh.stream.sources.files import open_source
 
 
 def hands_of(clip: Path, models: Models) -> dict[tuple[int, int], tuple[float, np.ndarray]]:

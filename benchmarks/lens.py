@@ -14,8 +14,8 @@ import numpy as np
 
 from livemesh.stream import Models, Settings
 from livemesh.stream.session import Session
-from livemesh.stream.sources import open_source
-from livemesh.trackers.lens import LensEvidence
+from livemesh.stream.sources.files import open_source
+from livemesh.trackers.camera.lens import LensEvidence
 
 CUES = ("lines", "network", "people")
 

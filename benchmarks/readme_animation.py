@@ -12,11 +12,11 @@ from pathlib import Path
 
 import PIL.Image
 
+from livemesh.cli.bench.chromium import chromium
 from livemesh.engines import catalog
 from livemesh.stream import Models, Settings, track
 from livemesh.viewers.web.access import Access
 from livemesh.viewers.web.broadcast import Broadcast
-from livemesh.viewers.web.chromium import chromium
 from livemesh.viewers.web.limits import Limits
 from livemesh.viewers.web.server import Server
 

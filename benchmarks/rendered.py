@@ -9,11 +9,11 @@ import numpy as np
 from livemesh.scene.camera import Camera
 from livemesh.scene.raster import Mesh, draw_meshes, vertex_normals
 from livemesh.scene.rotations import columns_to_matrix, rotvec_to_matrix
-from livemesh.stream.sources import Frame
-from livemesh.training.bake_body import adult_body
-from livemesh.training.mocap import X, Y, retargeted, turn
-from livemesh.training.panoramas import Panoramas
-from livemesh.training.wardrobe import Wardrobe, lit
+from livemesh.stream.sources.files import Frame
+from livemesh.training.body.bake import adult_body
+from livemesh.training.data.mocap import X, Y, retargeted, turn
+from livemesh.training.data.panoramas import Panoramas
+from livemesh.training.data.wardrobe import Wardrobe, lit
 
 
 class RenderedClip:

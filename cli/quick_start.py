@@ -6,7 +6,7 @@ from typing import Any
 
 from numba.core import event
 
-from ..engines.openvino_backend import import_openvino
+from ..engines.backends.openvino_backend import import_openvino
 
 _UNWANTED = "scipy.linalg.cython_blas", "cffi", "openvino.tools.ovc"
 """Optional modules that would take half of the two libraries' time to import."""

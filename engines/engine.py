@@ -8,9 +8,9 @@ import numpy as np
 from ..scene.arrays import Array, Image
 from ..scene.body import BodyModel
 from ..scene.camera import Camera
-from .fitter import Bodies
-from .landmarker import Sighting
-from .view import Rays, View
+from .fitting.fitter import Bodies
+from .open.view import Rays, View
+from .vision.landmarker import Sighting
 
 
 class Evidence(NamedTuple):

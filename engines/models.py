@@ -10,15 +10,15 @@ import numpy as np
 
 from ..scene.errors import LivemeshError
 from ..scene.rotations import rotvec_to_matrix
-from .backend import Backend
 from .backends.choice import fastest_backend, gpu_lacks, open_backend, refuse
-from .detector import Detector
+from .backends.interface import Backend
 from .engine import Engine
-from .hand_landmarker import HandLandmarker
-from .landmarker import Landmarker
 from .official.files import ENGINES, engine_lacks
-from .open_engine import OpenEngine
+from .open.engine import OpenEngine
 from .store import ModelStore
+from .vision.detector import Detector
+from .vision.hand_landmarker import HandLandmarker
+from .vision.landmarker import Landmarker
 
 MAX_PARALLEL_CALLS = 8
 QUALITIES = "fast", "balanced", "best"
@@ -39,7 +39,8 @@ class Models:
         """`folder` is the model store's; see `ModelStore.at`. The others are the flags of the same names."""
         if quality not in QUALITIES:
             raise LivemeshError(f"there is no quality {quality!r}; choose from {', '.join(QUALITIES)}")
-        self.store, self.quality = ModelStore.at(folder), quality
+        self.store = ModelStore.at(folder)
+        self.quality = quality
         engine, backend = resolve(self.store, engine, backend, refine)
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         self.parallel_calls = min(cores, MAX_PARALLEL_CALLS)
@@ -50,7 +51,8 @@ class Models:
             landmarker = pool.submit(Landmarker, self.backend, self.store, thorough=quality == "best")
             detector = pool.submit(Detector, self.backend, self.store)
             self.engine = _engine(engine, self.backend, self.store, refine)
-        self.landmarker, self.detector = landmarker.result(), detector.result()
+        self.landmarker = landmarker.result()
+        self.detector = detector.result()
         self.min_step_s = FAST_STEP_S if quality == "fast" else 0.0
 
     @cached_property

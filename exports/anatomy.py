@@ -30,14 +30,17 @@ _CHUNK_ROWS = 500
 
 def points_m(person: Performer) -> Array:
     """(rows, points, 3) `POINTS` in the upright frame."""
-    body, count = person.body, len(BODY_JOINTS)
+    body = person.body
+    count = len(BODY_JOINTS)
     skin = body.point_set(np.concatenate([body.keypoint_regressor[_FACE], body.landmark_regressor[_FEET]]))
     points = np.empty((len(person.rows), len(POINTS), 3))
     points[:, 0] = person.pelvis_m
     for start in range(0, len(points), _CHUNK_ROWS):
-        rows, chunk = person.rows[start : start + _CHUNK_ROWS], points[start : start + _CHUNK_ROWS]
+        rows = person.rows[start : start + _CHUNK_ROWS]
+        chunk = points[start : start + _CHUNK_ROWS]
         rotations, betas, transl = posed(rows)
-        orientations, offsets = to_global(rotations[:, :count]), offsets_m(body, betas)
+        orientations = to_global(rotations[:, :count])
+        offsets = offsets_m(body, betas)
         for joint, parent in enumerate(body.parents[1:count], 1):
             chunk[:, joint] = chunk[:, parent] + np.einsum("nij,nj->ni", orientations[:, parent], offsets[:, joint])
         chunk[:, count:] = body.points(skin, rotations, betas, transl)
@@ -46,7 +49,8 @@ def points_m(person: Performer) -> Array:
 
 def angles_deg(person: Performer, points: Array) -> Array:
     """(rows, angles) `ANGLES`, given the person's `points_m`."""
-    pose, at = person.rows["pose"], dict(zip(POINTS, points.swapaxes(0, 1), strict=True))
+    pose = person.rows["pose"]
+    at = dict(zip(POINTS, points.swapaxes(0, 1), strict=True))
     spine1, spine2, spine3 = (Rotation.from_rotvec(pose[:, BODY_JOINTS.index(f"spine{n}")]) for n in (1, 2, 3))
     trunk = sum(at[f"{side}_shoulder"] - at[f"{side}_hip"] for side in SIDES)
     lean_rad = _between_rad(np.asarray(trunk), np.array([0, 1.0, 0]))
@@ -69,10 +73,12 @@ def _limbs_rad(side: str, pose: Array, at: dict[str, Array]) -> list[Array]:
     def bend(*joints: str) -> Array:
         return bend_rad(*(at[f"{side}_{joint}"] for joint in joints))
 
-    hip, ankle = _cardan_rad(turn("hip")), _cardan_rad(turn("ankle"))
+    hip = _cardan_rad(turn("hip"))
+    ankle = _cardan_rad(turn("ankle"))
     # Cardan angles lock with the arm held out level, so the shoulder has a swing and then a twist instead.
     arm = turn("collar") * turn("shoulder") * _ARM_RAISED
-    along, (_, y, _, w) = arm.apply([0, -1, 0]), arm.as_quat(canonical=True).T
+    along = arm.apply([0, -1, 0])
+    (_, y, _, w) = arm.as_quat(canonical=True).T
     outward, forward = unit(along[:, ::2]).T * np.arccos(-along[:, 1].clip(-1, 1))
     leg = [-hip[0], hip[1], -hip[2], bend("hip", "knee", "ankle"), -ankle[0], -ankle[1]]
     return [*leg, forward, outward, -2 * np.arctan2(y, w), bend("shoulder", "elbow", "wrist")]

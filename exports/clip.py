@@ -27,7 +27,9 @@ class Sampled(NamedTuple):
 
 class Clip:
     def __init__(self, motion: Motion, overlay: Path | None = None) -> None:
-        self.motion, self.body, self.overlay = motion, motion.body, overlay
+        self.motion = motion
+        self.body = motion.body
+        self.overlay = overlay
         steps_s = MIN_STEP_S * np.arange(len(motion))
         self.times_s: Array = np.maximum.accumulate(motion.frame_time_s - steps_s) + steps_s
         """The source's own, but for any that repeat or go back."""
@@ -36,7 +38,8 @@ class Clip:
     @cached_property
     def T_upright_camera(self) -> Array:
         """(shots, 4, 4). Live results find their floor late, so a shot with none takes the one its people go on to."""
-        shots, row_shots = list(self.motion.shots), self.motion.frame_shot[self.motion.rows["frame"]]
+        shots = list(self.motion.shots)
+        row_shots = self.motion.frame_shot[self.motion.rows["frame"]]
         for track in self.tracks:
             visited = np.unique(row_shots[track])
             floored = [n for n in visited if shots[n].T_world_camera is not None]
@@ -103,14 +106,16 @@ class Performer:
 
     def at(self, times_s: Array) -> Sampled:
         """Interpolated within each run. While absent, a person holds the nearest pose rather than glide."""
-        own_s, last = self.rows["time_s"], len(self.rows) - 1
+        own_s = self.rows["time_s"]
+        last = len(self.rows) - 1
         before = (np.searchsorted(own_s, times_s, "right") - 1).clip(0)
         after = (before + 1).clip(max=last)
         share = ((times_s - own_s[before]) / (own_s[after] - own_s[before]).clip(MIN_STEP_S / 2)).clip(0, 1)
         joined = (self.rows["frame"][after] - self.rows["frame"][before] == 1) & (times_s >= own_s[0])
         share = np.where(joined, share, share.round())[:, None]
         nearest = np.where(share[:, 0] < 0.5, before, after)
-        pose, between = self.rows["pose"][nearest], (share * (1 - share))[:, 0] > 1e-4
+        pose = self.rows["pose"][nearest]
+        between = (share * (1 - share))[:, 0] > 1e-4
         for joint in np.flatnonzero(self.rows["pose"].any((0, 2))) if between.any() else ():
             start, end = (Rotation.from_rotvec(self.rows["pose"][side[between], joint]) for side in (before, after))
             turn = Rotation.from_rotvec(share[between] * (start.inv() * end).as_rotvec())

@@ -177,14 +177,16 @@ def pose_joints(
     rotations: Array, betas: Array, transl: Array, rest_joints: Array, parents: Array
 ) -> tuple[Array, Array, Array]:
     """Each joint's orientation and position after posing, and its position before."""
-    orientation, position = np.zeros((len(parents), 3, 3)), np.empty((len(parents), 3))
+    orientation = np.zeros((len(parents), 3, 3))
+    position = np.empty((len(parents), 3))
     rest = np.empty((len(parents), 3))
     for j in range(len(parents)):
         shape_into(rest_joints[:, j], betas, rest[j])
         parent = parents[j]
         for row in range(3):
             if parent < 0:
-                orientation[j, row, row], position[j, row] = 1.0, rest[j, row] + transl[row]
+                orientation[j, row, row] = 1.0
+                position[j, row] = rest[j, row] + transl[row]
                 continue
             position[j, row] = position[parent, row]
             for column in range(3):
@@ -205,7 +207,8 @@ def pose_terms(
         amounts[b] = betas[b]
     for i in range(len(amounts) - len(betas)):
         amounts[len(betas) + i] = rotations[1 + i // 9, i // 3 % 3, i % 3] - (1.0 if i % 9 % 4 == 0 else 0.0)
-    terms, offset = np.empty((len(joint), 3)), np.empty(3)
+    terms = np.empty((len(joint), 3))
+    offset = np.empty(3)
     for t in range(len(joint)):
         shape_into(lever[t], amounts, offset)
         for row in range(3):
@@ -239,12 +242,17 @@ def _skin(
             for column in range(3):
                 shift[j, row] -= turn[j, row, column] * rest[j, column]
     for v in range(len(posed)):
-        x, y, z = rest_vertices[v, 0], rest_vertices[v, 1], rest_vertices[v, 2]
+        x = rest_vertices[v, 0]
+        y = rest_vertices[v, 1]
+        z = rest_vertices[v, 2]
         px = py = pz = 0.0
         for slot in range(skin_joints.shape[1]):
-            j, w = skin_joints[v, slot], skin_weights[v, slot]
+            j = skin_joints[v, slot]
+            w = skin_weights[v, slot]
             if w != 0:
                 px += w * (turn[j, 0, 0] * x + turn[j, 0, 1] * y + turn[j, 0, 2] * z + shift[j, 0])
                 py += w * (turn[j, 1, 0] * x + turn[j, 1, 1] * y + turn[j, 1, 2] * z + shift[j, 1])
                 pz += w * (turn[j, 2, 0] * x + turn[j, 2, 1] * y + turn[j, 2, 2] * z + shift[j, 2])
-        posed[v, 0], posed[v, 1], posed[v, 2] = px, py, pz
+        posed[v, 0] = px
+        posed[v, 1] = py
+        posed[v, 2] = pz

@@ -41,7 +41,8 @@ class Camera:
     def project(self, points_camera: Array) -> Array:
         """(..., 3) to (..., 2) pixels."""
         pixels = np.empty((*points_camera.shape[:-1], 2))
-        K, distortion = doubles(self.K), doubles(self.distortion)
+        K = doubles(self.K)
+        distortion = doubles(self.distortion)
         _project(doubles(points_camera).reshape(-1, 3), K, distortion, pixels.reshape(-1, 2))
         return pixels
 
@@ -64,12 +65,17 @@ def focal_length_px(fov_deg: float, side_px: float) -> float:
 
 @kernel
 def _project(points: Array, K: Array, distortion: Array, pixels: Array) -> None:
-    k1, k2, p1, p2, k3 = distortion[0], distortion[1], distortion[2], distortion[3], distortion[4]
+    k1 = distortion[0]
+    k2 = distortion[1]
+    p1 = distortion[2]
+    p2 = distortion[3]
+    k3 = distortion[4]
     # The polynomial folds back on itself some way outside the picture, so it is held constant past the corners.
     max_r2 = 1.5 * ((K[0, 2] / K[0, 0]) ** 2 + (K[1, 2] / K[1, 1]) ** 2)
     for n in range(len(points)):
         depth = max(points[n, 2], NEAR_M)
-        x, y = points[n, 0] / depth, points[n, 1] / depth
+        x = points[n, 0] / depth
+        y = points[n, 1] / depth
         r2 = min(x * x + y * y, max_r2)
         radial = 1 + r2 * (k1 + r2 * (k2 + r2 * k3))
         pixels[n, 0] = K[0, 0] * (x * radial + 2 * p1 * x * y + p2 * (r2 + 2 * x * x)) + K[0, 2]

@@ -48,7 +48,8 @@ class Motion:
             yield FrameResult(index, float(time_s), self.shots[shot], rows, self.body)
 
     def save(self, path: str | PathLike[str]) -> None:
-        shots, camera = [shot_values(shot) for shot in self.shots], self.shots[0].camera
+        shots = [shot_values(shot) for shot in self.shots]
+        camera = self.shots[0].camera
         with atomic_path(Path(path)) as partial, partial.open("wb") as file:
             np.savez(
                 file,
@@ -104,7 +105,8 @@ def find_body(result: object, name: str, body_hash: str, bodies: Sequence[BodyMo
 
 def shot_values(shot: Shot) -> dict[str, Any]:
     """As they are stored."""
-    camera, world = shot.camera, _NO_WORLD if shot.T_world_camera is None else shot.T_world_camera
+    camera = shot.camera
+    world = _NO_WORLD if shot.T_world_camera is None else shot.T_world_camera
     values = camera.K, camera.size_px, camera.distortion, shot.lens_source, shot.vfov_sd_deg, world, shot.camera_moves
     return dict(zip(_SHOT_KEYS, values, strict=True))
 

@@ -8,7 +8,8 @@ import numpy as np
 from .arrays import Array, Image, doubles, kernel
 from .camera import NEAR_M, Camera
 
-_SAMPLES, _BLOCK_PX = 4, 4
+_SAMPLES = 4
+_BLOCK_PX = 4
 _SAMPLE_X = np.add.outer(np.arange(_BLOCK_PX), (0.375, 0.875, 0.125, 0.625)).astype(np.float32).ravel()
 _SAMPLE_Y = np.tile(np.array((0.125, 0.375, 0.625, 0.875), np.float32), _BLOCK_PX)
 """Four samples a pixel on a rotated grid, as graphics cards place them, for a block of pixels side by side."""
@@ -38,9 +39,15 @@ def draw_meshes(image: Image, camera: Camera, meshes: Sequence[Mesh], opacity: f
 @kernel
 def bounding_box(pixels: Array) -> tuple[float, float, float, float]:
     """x0, y0, x1, y1 around (n, 2) points."""
-    x0, y0, x1, y1 = np.inf, np.inf, -np.inf, -np.inf
+    x0 = np.inf
+    y0 = np.inf
+    x1 = -np.inf
+    y1 = -np.inf
     for n in range(len(pixels)):
-        x0, y0, x1, y1 = min(x0, pixels[n, 0]), min(y0, pixels[n, 1]), max(x1, pixels[n, 0]), max(y1, pixels[n, 1])
+        x0 = min(x0, pixels[n, 0])
+        y0 = min(y0, pixels[n, 1])
+        x1 = max(x1, pixels[n, 0])
+        y1 = max(y1, pixels[n, 1])
     return x0, y0, x1, y1
 
 
@@ -49,9 +56,12 @@ def vertex_normals(vertices: Array, faces: Array) -> Array:
     """Unit normals, from the faces around each vertex weighted by area."""
     normals = np.zeros((len(vertices), 3))
     for f in range(len(faces)):
-        a, b, c = faces[f, 0], faces[f, 1], faces[f, 2]
+        a = faces[f, 0]
+        b = faces[f, 1]
+        c = faces[f, 2]
         for i in range(3):
-            j, k = (i + 1) % 3, (i + 2) % 3
+            j = (i + 1) % 3
+            k = (i + 2) % 3
             part = (vertices[b, j] - vertices[a, j]) * (vertices[c, k] - vertices[a, k])
             part -= (vertices[b, k] - vertices[a, k]) * (vertices[c, j] - vertices[a, j])
             normals[a, i] += part
@@ -70,29 +80,46 @@ def _rasterise(pixels: Array, vertices: Array, faces: Array, colours: Array, sam
 
     The innermost loop has a fixed length, no branch and single precision, so that it becomes a few vector instructions.
     """
-    height, width, single = samples.shape[0], samples.shape[1] // _SAMPLES - _BLOCK_PX, np.float32
+    height = samples.shape[0]
+    width = samples.shape[1] // _SAMPLES - _BLOCK_PX
+    single = np.float32
     for f in range(len(faces)):
-        a, b, c = faces[f, 0], faces[f, 1], faces[f, 2]
-        ax, ay = pixels[a, 0], pixels[a, 1]
-        bx, by, cx, cy = pixels[b, 0] - ax, pixels[b, 1] - ay, pixels[c, 0] - ax, pixels[c, 1] - ay
+        a = faces[f, 0]
+        b = faces[f, 1]
+        c = faces[f, 2]
+        ax = pixels[a, 0]
+        ay = pixels[a, 1]
+        bx = pixels[b, 0] - ax
+        by = pixels[b, 1] - ay
+        cx = pixels[c, 0] - ax
+        cy = pixels[c, 1] - ay
         area = bx * cy - by * cx
         if not area < 0 or min(vertices[a, 2], vertices[b, 2], vertices[c, 2]) < NEAR_M:
             continue
-        x0, x1 = max(ax + min(0.0, bx, cx), 0.0), min(ax + max(0.0, bx, cx), width - 0.5)
-        y0, y1 = max(ay + min(0.0, by, cy), 0.0), min(ay + max(0.0, by, cy), height - 0.5)
+        x0 = max(ax + min(0.0, bx, cx), 0.0)
+        x1 = min(ax + max(0.0, bx, cx), width - 0.5)
+        y0 = max(ay + min(0.0, by, cy), 0.0)
+        y1 = min(ay + max(0.0, by, cy), height - 0.5)
         if x0 > x1 or y0 > y1:
             continue
-        ux, uy, vx, vy = single(cy / area), single(-cx / area), single(-by / area), single(bx / area)
+        ux = single(cy / area)
+        uy = single(-cx / area)
+        vx = single(-by / area)
+        vy = single(bx / area)
         near = _plane(1e7 / vertices[a, 2], 1e7 / vertices[b, 2], 1e7 / vertices[c, 2])
         red = _plane(colours[a, 0], colours[b, 0], colours[c, 0])
         green = _plane(colours[a, 1], colours[b, 1], colours[c, 1])
         blue = _plane(colours[a, 2], colours[b, 2], colours[c, 2])
         for y in range(int(y0), int(y1) + 1):
             for x in range(int(x0), int(x1) + 1, _BLOCK_PX):
-                left, top, first = single(x - ax), single(y - ay), np.uint64(x * _SAMPLES)
+                left = single(x - ax)
+                top = single(y - ay)
+                first = np.uint64(x * _SAMPLES)
                 for s in range(_SAMPLES * _BLOCK_PX):
-                    dx, dy = left + _SAMPLE_X[s], top + _SAMPLE_Y[s]
-                    u, v = ux * dx + uy * dy, vx * dx + vy * dy
+                    dx = left + _SAMPLE_X[s]
+                    dy = top + _SAMPLE_Y[s]
+                    u = ux * dx + uy * dy
+                    v = vx * dx + vy * dy
                     shaded = _at(near, u, v, 1e9) << 24 | _at(red, u, v, 255) << 16 | _at(green, u, v, 255) << 8
                     shaded |= _at(blue, u, v, 255)
                     inside = (u >= 0) & (v >= 0) & (u + v <= 1)
@@ -114,7 +141,8 @@ def _at(plane: tuple[np.float32, np.float32, np.float32], u: np.float32, v: np.f
 def _blend(samples: Array, image: Array, left: int, top: int, opacity: float) -> None:
     weight = int(opacity * 2**16 / _SAMPLES)
     for y in range(len(samples)):
-        row, pixels = samples[y], image[top + y, left:]
+        row = samples[y]
+        pixels = image[top + y, left:]
         for x in range(len(row) // _SAMPLES - _BLOCK_PX):
             covered = red_blue = green = 0
             for s in range(_SAMPLES):

@@ -9,10 +9,17 @@ from .arrays import Array, doubles, kernel, unit
 def exp_into(x: float, y: float, z: float, matrix: Array) -> None:
     """Rodrigues' formula."""
     angle = max(np.sqrt(x * x + y * y + z * z), 1e-12)
-    s, c = np.sin(angle) / angle, 2 * (np.sin(angle / 2) / angle) ** 2
-    matrix[0, 0], matrix[0, 1], matrix[0, 2] = 1 - c * (y * y + z * z), c * x * y - s * z, c * x * z + s * y
-    matrix[1, 0], matrix[1, 1], matrix[1, 2] = c * x * y + s * z, 1 - c * (x * x + z * z), c * y * z - s * x
-    matrix[2, 0], matrix[2, 1], matrix[2, 2] = c * x * z - s * y, c * y * z + s * x, 1 - c * (x * x + y * y)
+    s = np.sin(angle) / angle
+    c = 2 * (np.sin(angle / 2) / angle) ** 2
+    matrix[0, 0] = 1 - c * (y * y + z * z)
+    matrix[0, 1] = c * x * y - s * z
+    matrix[0, 2] = c * x * z + s * y
+    matrix[1, 0] = c * x * y + s * z
+    matrix[1, 1] = 1 - c * (x * x + z * z)
+    matrix[1, 2] = c * y * z - s * x
+    matrix[2, 0] = c * x * z - s * y
+    matrix[2, 1] = c * y * z + s * x
+    matrix[2, 2] = 1 - c * (x * x + y * y)
 
 
 @kernel
@@ -20,12 +27,17 @@ def log_into(m: Array, rotvec: Array) -> None:
     """The rotation vector of length at most pi, through the best-conditioned multiple of the quaternion."""
     trace = m[0, 0] + m[1, 1] + m[2, 2]
     i = 0 if m[0, 0] >= max(m[1, 1], m[2, 2]) else (1 if m[1, 1] >= m[2, 2] else 2)
-    j, k = (i + 1) % 3, (i + 2) % 3
+    j = (i + 1) % 3
+    k = (i + 2) % 3
     rotvec[i] = w = m[k, j] - m[j, k]
     if trace > m[i, i]:
-        w, rotvec[j], rotvec[k] = 1 + trace, m[i, k] - m[k, i], m[j, i] - m[i, j]
+        w = 1 + trace
+        rotvec[j] = m[i, k] - m[k, i]
+        rotvec[k] = m[j, i] - m[i, j]
     else:
-        rotvec[i], rotvec[j], rotvec[k] = 1 - trace + 2 * m[i, i], m[j, i] + m[i, j], m[k, i] + m[i, k]
+        rotvec[i] = 1 - trace + 2 * m[i, i]
+        rotvec[j] = m[j, i] + m[i, j]
+        rotvec[k] = m[k, i] + m[i, k]
     length = max(np.sqrt(rotvec[0] ** 2 + rotvec[1] ** 2 + rotvec[2] ** 2), 1e-12)
     scale = 2 * np.arctan2(length, abs(w)) / length
     for axis in range(3):
@@ -36,7 +48,9 @@ def log_into(m: Array, rotvec: Array) -> None:
 def multiply_into(a: Array, b: Array, product: Array) -> None:
     """`a @ b`; `product` may be `a` itself."""
     for row in range(3):
-        x, y, z = a[row, 0], a[row, 1], a[row, 2]
+        x = a[row, 0]
+        y = a[row, 1]
+        z = a[row, 2]
         for column in range(3):
             product[row, column] = x * b[0, column] + y * b[1, column] + z * b[2, column]
 

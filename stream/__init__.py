@@ -12,12 +12,12 @@ from ..scene.camera import Camera
 from ..scene.errors import LivemeshError
 from ..scene.motion import Motion
 from ..scene.results import FrameResult, Person
-from .grounding import with_heights
-from .handover import MediaPipeMeshes
-from .in_memory import Arrays, Tracker
+from .observe.mediapipe import MediaPipeMeshes
 from .session import Session
 from .settings import Settings
-from .sources import open_source
+from .solve.grounding import with_heights
+from .sources.arrays import Arrays, Tracker
+from .sources.files import open_source
 
 __all__ = [
     "Camera",

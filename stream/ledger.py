@@ -18,7 +18,8 @@ from ..scene.arrays import Array
 from ..scene.errors import LivemeshError
 
 COMMIT_S = 1.0
-RECORDS_IN_MEMORY, _CHUNK_RECORDS = 20_000, 256
+RECORDS_IN_MEMORY = 20_000
+_CHUNK_RECORDS = 256
 _LINES = "journal.jsonl"
 
 State = dict[str, Any]
@@ -41,16 +42,22 @@ class Ledger:
         """
         self.found_states: dict[int, State] = {}
         """By shot, the last that an earlier run left."""
-        self._record, self._state_of, self._records_path = record, state_of, folder / "records.bin"
-        self._times_s, self._frame_shot, self._count = array("d"), array("i"), 0
+        self._record = record
+        self._state_of = state_of
+        self._records_path = folder / "records.bin"
+        self._times_s = array("d")
+        self._frame_shot = array("i")
+        self._count = 0
         folder.mkdir(parents=True, exist_ok=True)
-        self._lines, self._records = (folder / _LINES).open("a+b"), self._records_path.open("ab")
+        self._lines = (folder / _LINES).open("a+b")
+        self._records = self._records_path.open("ab")
         try:
             self._read(json.dumps({"run": run, "record": str(record)}).encode() + b"\n")
         except BaseException:
             self.close()
             raise
-        self._committed, self._committed_s = len(self), time.monotonic()
+        self._committed = len(self)
+        self._committed_s = time.monotonic()
 
     @staticmethod
     def run_in(folder: Path) -> Any:
@@ -94,18 +101,21 @@ class Ledger:
         self._records.flush()
         self._lines.write(json.dumps(entry, default=lambda values: values.tolist()).encode() + b"\n")
         self._lines.flush()
-        self._committed, self._committed_s = len(self), time.monotonic()
+        self._committed = len(self)
+        self._committed_s = time.monotonic()
 
     def _read(self, header: bytes) -> None:
         self._lines.seek(0)
         if (first := self._lines.readline()).endswith(b"\n") and first != header:
             raise LivemeshError("the interrupted run had another input or other settings; use those, or --overwrite")
-        whole, on_disk = len(header), self._records_path.stat().st_size // self._record.itemsize
+        whole = len(header)
+        on_disk = self._records_path.stat().st_size // self._record.itemsize
         for line in self._lines:
             # A kill may leave half of the last line, and a power cut a line without its records.
             if not line.endswith(b"\n") or (entry := json.loads(line))["records"] > on_disk:
                 break
-            self._count, whole = entry["records"], whole + len(line)
+            self._count = entry["records"]
+            whole = whole + len(line)
             self._times_s.extend(entry["times_s"])
             self._frame_shot.extend(entry["frame_shot"])
             self.found_states |= {int(n): state for n, state in entry["shots"].items()}

@@ -16,7 +16,9 @@ class Recording:
 
     def __init__(self, folder: Path, body: BodyModel, about: dict[str, Any]) -> None:
         self.run: Mapping[str, object] = about["run"]
-        self._scratch, self._body, self._about = folder.parent, body, about
+        self._scratch = folder.parent
+        self._body = body
+        self._about = about
         self._ledger = Ledger(folder, row_type(body), about, lambda n: shot_values(self._shots[n]))
         self._shots = [shot_from(state) for state in self._ledger.found_states.values()]
 
@@ -48,7 +50,8 @@ class Recording:
         kept, times_s, frame_shot = self._ledger.log()
         rows = new_records(len(kept), kept.dtype, self._scratch)
         rows[:] = kept
-        source, mirrored = self._about["source"], self._about["mirrored"]
+        source = self._about["source"]
+        mirrored = self._about["mirrored"]
         return Motion(rows, times_s, frame_shot, list(self._shots), self._body, source, stopped_early, mirrored)
 
     def close(self) -> None:

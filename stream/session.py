@@ -10,24 +10,26 @@ from tempfile import TemporaryDirectory
 from ..engines.models import Models
 from ..scene.motion import Motion
 from ..scene.results import FrameResult
-from .causal import CausalSolver
-from .hindsight import solve_clip
-from .journal import Journal
 from .ledger import Log
-from .observe import Observer
+from .observation import Observed, sighting_type
+from .observation_log import Journal
+from .observe.tracking import Observer
 from .recording import Recording
 from .settings import Settings
-from .shots import Shots
-from .sightings import Observed, sighting_type
-from .sources import Frame, Source
-from .stages import Stopwatch, on_thread
+from .solve.cameras import Shots
+from .solve.offline import solve_clip
+from .solve.online import CausalSolver
+from .sources.files import Frame, Source
+from .threads import Stopwatch, on_thread
 
 
 class Session:
     """Use one of `frames` and `motion`, once. A live source is always taken causally."""
 
     def __init__(self, source: Source, settings: Settings, models: Models) -> None:
-        self.source, self.settings, self.models = source, settings, models
+        self.source = source
+        self.settings = settings
+        self.models = models
         self.stopwatch = Stopwatch()
         self.was_stopped = False
         self._causal = settings.causal or source.live
@@ -58,13 +60,15 @@ class Session:
     def _motion_with_hindsight(self, journal: Journal, observations: Iterator[Observed], folder: Path) -> Motion:
         for _ in observations:
             pass
-        log, body = journal.log(), self.models.engine.body
+        log = journal.log()
+        body = self.models.engine.body
         rows, shots = solve_clip(log, self.shots, self.settings, self.models, self.stopwatch, folder.parent)
         frames = log.frame_time_s, log.frame_shot
         return Motion(rows, *frames, shots, body, self.source.name, self._ending(len(journal)), self.settings.mirror)
 
     def _causal_motion(self, journal: Journal, observations: Iterator[Observed], folder: Path) -> Motion:
-        solver, body = CausalSolver(self.shots, self.settings, self.models, self.stopwatch), self.models.engine.body
+        solver = CausalSolver(self.shots, self.settings, self.models, self.stopwatch)
+        body = self.models.engine.body
         with closing(Recording.begin(folder / "results", body, self.source.name, self.settings.mirror)) as recording:
             for observed in chain(journal.replayed(), observations):
                 recording.add(solver.step(observed))

@@ -15,20 +15,20 @@ import pytest
 
 from .official import networks, seeded, torch  # isort: skip
 
-from livemesh.cli.gpu_check import plain_mesh
-from livemesh.cli.pipeline_speed import pipeline_speeds
+from livemesh.cli.bench.gpu_check import plain_mesh
+from livemesh.cli.bench.pipeline_speed import pipeline_speeds
 from livemesh.engines import catalog
-from livemesh.engines.backend import Graph
 from livemesh.engines.backends import tensorrt_backend
 from livemesh.engines.backends.choice import backend_lacks, gpu_lacks
 from livemesh.engines.backends.device import Device
+from livemesh.engines.backends.interface import Graph
+from livemesh.engines.backends.openvino_backend import OpenVinoBackend
 from livemesh.engines.backends.tensorrt_backend import TensorRtBackend
 from livemesh.engines.backends.tensorrt_build import build_plan
 from livemesh.engines.backends.torch_backend import TorchBackend, run_eagerly
 from livemesh.engines.backends.verify import TOLERANCE, error, probe, tolerance
-from livemesh.engines.openvino_backend import OpenVinoBackend
-from livemesh.engines.region import Crops, Region
 from livemesh.scene.errors import LivemeshError
+from livemesh.scene.region import Crops, Region
 from livemesh.scene.rotations import rotvec_to_matrix
 from livemesh.stream import Models, capture
 

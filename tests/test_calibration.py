@@ -6,8 +6,8 @@ import pytest
 from pytest import approx
 
 from livemesh.stream import LivemeshError
-from livemesh.stream.calibration import read_calibration
-from livemesh.trackers.lens import calibrated
+from livemesh.stream.sources.calibration import read_calibration
+from livemesh.trackers.camera.lens import calibrated
 
 K = np.array([[1000.0, 0, 640], [0, 1001, 360], [0, 0, 1]])
 DISTORTION = [0.1, -0.2, 0.001, 0.002, 0]

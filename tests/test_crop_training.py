@@ -9,19 +9,19 @@ import pytest
 from pytest import approx
 
 from livemesh.cli.main import main
-from livemesh.engines.fitter import Bodies
+from livemesh.engines.fitting.fitter import Bodies
 from livemesh.scene.errors import LivemeshError
 from livemesh.scene.rotations import rotvec_to_matrix
 from livemesh.stream import Models, capture
-from livemesh.training.decimation import surviving_vertices
-from livemesh.training.labels import Labels, in_box
-from livemesh.training.metrics import mean_distance
-from livemesh.training.rig import open_rig
+from livemesh.training.body.decimation import surviving_vertices
+from livemesh.training.body.rig import open_rig
+from livemesh.training.data.labels import Labels, in_box
+from livemesh.training.evaluation.metrics import mean_distance
 
 torch = pytest.importorskip("torch", reason="needs the `train` extra")
 pytest.importorskip("lightning_fabric", reason="needs the `train` extra")
 
-from livemesh.training import crop_jobs, crop_losses, fitting, loop  # noqa: E402
+from livemesh.training.jobs import crop_jobs, crop_losses, fitting, loop  # noqa: E402
 
 
 def command(*arguments):

@@ -6,12 +6,12 @@ import pytest
 from pytest import approx
 
 from livemesh.cli.main import main
-from livemesh.engines.fitter import Bodies
-from livemesh.training import metrics
-from livemesh.training.clips import Clip
-from livemesh.training.labels import Labels
-from livemesh.training.protocols import Joints, Scorer, pck_scores
-from livemesh.training.rig import rig_from
+from livemesh.engines.fitting.fitter import Bodies
+from livemesh.training.body.rig import rig_from
+from livemesh.training.data.labels import Labels
+from livemesh.training.evaluation import metrics
+from livemesh.training.evaluation.clips import Clip
+from livemesh.training.evaluation.protocols import Joints, Scorer, pck_scores
 
 
 @pytest.fixture(scope="module")

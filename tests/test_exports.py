@@ -348,7 +348,7 @@ def test_the_reports_key_frames_are_the_overlays(body, tmp_path):
 def test_a_failure_leaves_no_half_file_and_keeps_the_earlier_one(motion, tmp_path, monkeypatch):
     export(motion, tmp_path, "trc")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    monkeypatch.setattr("livemesh.exports.opensim.angles_deg", lambda *_: 1 / 0)
+    monkeypatch.setattr("livemesh.exports.formats.opensim.angles_deg", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         export(motion, tmp_path, "trc", overwrite=True)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

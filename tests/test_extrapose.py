@@ -7,14 +7,14 @@ from pytest import approx
 
 from livemesh.cli.main import main
 from livemesh.scene.errors import LivemeshError
-from livemesh.training import skeletons
+from livemesh.training.data import skeletons
 
 torch = pytest.importorskip("torch", reason="needs the `train` extra")
 h5py = pytest.importorskip("h5py", reason="needs the `train` extra")
 pytest.importorskip("lightning_fabric", reason="needs the `train` extra")
 
 from livemesh.engines.official.seeded import seeded_tensor  # noqa: E402
-from livemesh.training import extrapose, loop  # noqa: E402
+from livemesh.training.jobs import extrapose, loop  # noqa: E402
 
 TINY = extrapose.Size(32, 0.1, 64, 3e-2)
 

@@ -1,8 +1,8 @@
 import numpy as np
 from hypothesis import given
 
-from livemesh.engines.fitter import Bodies, Priors, Targets, fit, placed
-from livemesh.engines.open_engine import PRIORS
+from livemesh.engines.fitting.fitter import Bodies, Priors, Targets, fit, placed
+from livemesh.engines.open.engine import PRIORS
 from livemesh.scene.rotations import rotvec_to_matrix
 from livemesh.scene.skeleton import BODY_JOINTS
 

@@ -8,8 +8,8 @@ from livemesh.scene.results import row_type
 from livemesh.scene.rotations import matrix_to_rotvec, rotvec_to_matrix
 from livemesh.scene.rows import height_m, posed
 from livemesh.stream import LivemeshError, load, with_heights
-from livemesh.stream.grounding import ground
-from livemesh.trackers.floor import soles
+from livemesh.stream.solve.grounding import ground
+from livemesh.trackers.camera.floor import soles
 
 R_CAMERA_WORLD = rotvec_to_matrix(np.array([np.pi + 0.2, 0, 0]))
 CAMERA_HEIGHT_M = 1.6

@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 
-from livemesh.engines.fitter import Bodies
-from livemesh.engines.hand_fit import Hands, hand_fitter
-from livemesh.engines.hand_landmarker import Hand
-from livemesh.engines.landmarker import Sighting
-from livemesh.engines.region import Region
+from livemesh.engines.fitting.fitter import Bodies
+from livemesh.engines.fitting.hands import Hands, hand_fitter
+from livemesh.engines.vision.hand_landmarker import Hand
+from livemesh.engines.vision.landmarker import Sighting
+from livemesh.scene.region import Region
 from livemesh.scene.rotations import matrix_to_rotvec, rotvec_to_matrix, shortest_turn
 from livemesh.scene.skeleton import JOINTS, indices
 from livemesh.stream import Settings, capture
-from livemesh.trackers.hands import HandTrack
+from livemesh.trackers.people.hands import HandTrack
 
 from .test_geometry import rngs
 

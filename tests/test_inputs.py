@@ -11,9 +11,9 @@ import pillow_heif
 import pytest
 from pytest import approx
 
-from livemesh.stream.sources import open_source
-from livemesh.stream.stages import Stopwatch
-from livemesh.viewers.overlay_file import VideoWriter, new_mp4, write_overlay
+from livemesh.exports.overlay.video import VideoWriter, new_mp4, write_overlay
+from livemesh.stream.sources.files import open_source
+from livemesh.stream.threads import Stopwatch
 
 from .media import beep_s, pose_gap_m, read_frames, write_video
 

@@ -9,11 +9,11 @@ from hypothesis import given, settings
 from PIL.ExifTags import IFD, Base
 from pytest import approx
 
-from livemesh.engines.lines import align
+from livemesh.engines.vision.lines import align
 from livemesh.scene.camera import Camera
 from livemesh.scene.rotations import rotvec_to_matrix
-from livemesh.stream.metadata import video_lens
-from livemesh.trackers.lens import LOG_SCALES, LensEvidence, prior_camera
+from livemesh.stream.sources.metadata import video_lens
+from livemesh.trackers.camera.lens import LOG_SCALES, LensEvidence, prior_camera
 
 from .media import read_frames, write_video
 from .test_geometry import rngs

@@ -13,14 +13,14 @@ import PIL.ImageGrab
 import psutil
 import pytest
 
-from livemesh.cli.bench_live import bench_live
+from livemesh.cli.bench.live import bench_live
 from livemesh.cli.flags import parser
 from livemesh.cli.main import main
+from livemesh.exports.results import recorder
 from livemesh.stream import LivemeshError, Motion, Settings, track
-from livemesh.viewers import recorder
-from livemesh.viewers.stage import Floor
-from livemesh.viewers.window import Window
-from livemesh.viewers.window_process import HEIGHT_PX, PANEL_PX, SCENE_PX
+from livemesh.viewers.display import Floor
+from livemesh.viewers.window.handle import Window
+from livemesh.viewers.window.process import HEIGHT_PX, PANEL_PX, SCENE_PX
 
 from .conftest import ROOT
 from .live import NetworkCamera, printed, running, share_covered, until
@@ -157,7 +157,7 @@ def test_the_example_client_gets_people_from_the_serve_command(base_frames, tmp_
 
 
 def test_the_benchmark_finds_the_people_that_it_sends(capsys, monkeypatch):
-    monkeypatch.setattr("livemesh.cli.bench_live.find_chromium", lambda: None)
+    monkeypatch.setattr("livemesh.cli.bench.live.find_chromium", lambda: None)
     bench_live(parser().parse_args(["bench", "live"]), cases=[(2, 1)], seconds=1)
     (row,) = [line.split() for line in capsys.readouterr().out.splitlines() if line.startswith("2 ")]
     assert float(row[2]) > 1

@@ -8,10 +8,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from livemesh.stream import LivemeshError, Settings, live_inputs
-from livemesh.stream.live import LiveSource, Newest
-from livemesh.stream.live_inputs import open_live
+from livemesh.stream import LivemeshError, Settings
 from livemesh.stream.session import Session
+from livemesh.stream.sources import live_inputs
+from livemesh.stream.sources.live import LiveSource, Newest
+from livemesh.stream.sources.live_inputs import open_live
 from livemesh.viewers.warm_up import warm_up
 
 from .live import NetworkCamera, slowed, until

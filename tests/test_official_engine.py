@@ -15,17 +15,17 @@ from livemesh.engines import catalog
 from livemesh.engines import models as models_module
 from livemesh.engines.backends import choice
 from livemesh.engines.engine import Evidence
-from livemesh.engines.fitter import Bodies
-from livemesh.engines.landmarker import COLUMNS, DEPTH, PIXEL, VISIBILITY, WORLD, Sighting
+from livemesh.engines.fitting.fitter import Bodies
 from livemesh.engines.models import resolve
 from livemesh.engines.official import files
 from livemesh.engines.official.camsmplify import CamSmplify
 from livemesh.engines.official.engine import CameraHmrEngine, Refiner, outline_box
 from livemesh.engines.official.importer import Importer
-from livemesh.engines.region import Region
+from livemesh.engines.open.view import Rays, View
 from livemesh.engines.store import ModelStore
-from livemesh.engines.view import Rays, View
+from livemesh.engines.vision.landmarker import COLUMNS, DEPTH, PIXEL, VISIBILITY, WORLD, Sighting
 from livemesh.scene.body import BodyModel
+from livemesh.scene.region import Region
 from livemesh.scene.rotations import rotvec_to_matrix
 from livemesh.stream import Camera, LivemeshError, Models, Motion, Settings, capture
 

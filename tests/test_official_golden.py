@@ -9,11 +9,11 @@ import pytest
 from .official import BLOCKS, reference_keys, seeded, torch  # isort: skip
 
 from livemesh.engines.backends.device import Device
+from livemesh.engines.backends.openvino_backend import OpenVinoBackend
 from livemesh.engines.backends.torch_backend import TorchBackend
 from livemesh.engines.official import framing, networks
 from livemesh.engines.official.camsmplify import CROP_PX, energy_terms
 from livemesh.engines.official.seeded import seeded_graph
-from livemesh.engines.openvino_backend import OpenVinoBackend
 from livemesh.scene.camera import Camera
 from livemesh.scene.rotations import columns_to_matrix
 

@@ -8,10 +8,10 @@ import numpy as np
 import PIL.Image
 import pytest
 
+from livemesh.cli.bench.chromium import chromium, find_chromium, write_camera
 from livemesh.stream import Settings
 from livemesh.viewers.warm_up import warm_up
 from livemesh.viewers.web.access import Access
-from livemesh.viewers.web.chromium import chromium, find_chromium, write_camera
 from livemesh.viewers.web.links import RtcLink, SocketLink
 
 from .live import printed, running, server_for, share_covered, slowed

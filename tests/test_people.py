@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from livemesh.engines.landmarker import Sighting
-from livemesh.engines.region import Region
+from livemesh.engines.vision.landmarker import Sighting
+from livemesh.scene.region import Region
 from livemesh.stream import LivemeshError
-from livemesh.trackers.identity import Identities
-from livemesh.trackers.looks import Look
+from livemesh.trackers.people.appearance import Appearance
+from livemesh.trackers.people.association import Associator
 
 from .media import pose_gap_m, write_video
 from .test_inputs import hidden_for
@@ -42,7 +42,7 @@ def stage(body):
             landmarks[:, :2] = standing * side_px + (x_px, 200)
             cv2.rectangle(image, (int(x_px - side_px / 7), 50), (int(x_px + side_px / 7), 350), colour, -1)
             sightings.append(Sighting(landmarks, 1.0, Region(x_px, 200, side_px), 0.8))
-        return image, [Look.of(sighting, image) for sighting in sightings]
+        return image, [Appearance.of(sighting, image) for sighting in sightings]
 
     return paint
 
@@ -59,7 +59,7 @@ def test_people_who_cross_keep_their_ids(stage):
         near, far = (300 + 150 * time_s, 300, BLUE), (900 - 150 * time_s, 300, BLUE)
         return [near] if abs(near[0] - far[0]) < 80 else [near, far]
 
-    *_, last = follow(stage, Identities(16), scene, 4)
+    *_, last = follow(stage, Associator(16), scene, 4)
     assert last.keys() == {0, 1}
     assert last[0] > 800 > 400 > last[1]
 
@@ -74,12 +74,12 @@ def test_clothes_tell_apart_two_who_changed_places_out_of_sight(stage):
             else [(650, 300, RED), (550, 300, BLUE)]
         )
 
-    *_, last = follow(stage, Identities(16), scene, 3.2)
+    *_, last = follow(stage, Associator(16), scene, 3.2)
     assert last == {0: 650, 1: 550}
 
 
 def test_two_sightings_of_one_body_make_one_track(stage):
-    frames = list(follow(stage, Identities(16), lambda t: [(500 + 20 * t, 300, RED), (505 + 20 * t, 310, RED)], 1))
+    frames = list(follow(stage, Associator(16), lambda t: [(500 + 20 * t, 300, RED), (505 + 20 * t, 310, RED)], 1))
     assert all(frame.keys() == {0} for frame in frames)
 
 
@@ -91,7 +91,7 @@ def test_the_most_prominent_are_kept(stage):
             + [(1000, 300, BLUE)] * int(time_s > 1)
         )
 
-    frames = list(follow(stage, Identities(1), scene, 1.5))
+    frames = list(follow(stage, Associator(1), scene, 1.5))
     assert (list(frames[25]), list(frames[-1].values())) == ([0], [1000])
 
 

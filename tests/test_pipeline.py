@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from livemesh.stream import LivemeshError, Models, Motion, Settings, capture, ledger, solve, track
-from livemesh.viewers.overlay import draw_people
+from livemesh.exports.overlay.draw import draw_people
+from livemesh.stream import LivemeshError, Models, Motion, Settings, capture, ledger, track
+from livemesh.stream.solve import bodies as solve
 
 from .media import pose_gap_m, write_video
 

@@ -7,7 +7,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from livemesh.engines.region import Region
+from livemesh.scene.region import Region
 from livemesh.scene.rotations import rotvec_to_matrix
 from livemesh.scene.skeleton import JOINTS, indices
 

@@ -4,9 +4,9 @@ from contextlib import closing
 import numpy as np
 import pytest
 
+from livemesh.cli.bench.chromium import chromium, find_chromium, write_camera
 from livemesh.viewers.replay import Replay
-from livemesh.viewers.web.chromium import chromium, find_chromium, write_camera
-from livemesh.viewers.window_process import HEIGHT_PX, PANEL_PX
+from livemesh.viewers.window.process import HEIGHT_PX, PANEL_PX
 
 from .live import printed, running, until
 from .media import write_video

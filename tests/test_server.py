@@ -16,13 +16,13 @@ import numpy as np
 import psutil
 import pytest
 
+from livemesh.cli.bench.client import connected, encoded
+from livemesh.cli.commands.serve import serving
 from livemesh.cli.flags import parser
-from livemesh.cli.serve import serving
 from livemesh.stream import LivemeshError, Settings, track
 from livemesh.viewers.warm_up import warm_up
 from livemesh.viewers.web.access import Access, ice_server
 from livemesh.viewers.web.broadcast import Broadcast
-from livemesh.viewers.web.client import connected, encoded
 from livemesh.viewers.web.stamp import stamped, unstamped
 
 from .live import server_for, slowed, until

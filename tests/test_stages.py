@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from livemesh.stream.stages import on_thread
+from livemesh.stream.threads import on_thread
 
 
 def test_items_arrive_in_order():

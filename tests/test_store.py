@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from livemesh.engines import store as store_module
-from livemesh.engines.backend import Graph
+from livemesh.engines.backends.interface import Graph
+from livemesh.engines.backends.openvino_backend import OpenVinoBackend
 from livemesh.engines.catalog import HUMANFOV, Download
-from livemesh.engines.openvino_backend import OpenVinoBackend
 from livemesh.engines.store import ModelStore
 from livemesh.stream import LivemeshError
 

@@ -3,16 +3,16 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from livemesh.engines import context
-from livemesh.engines.fitter import Bodies
-from livemesh.engines.view import Rays
+from livemesh.engines.fitting.fitter import Bodies
+from livemesh.engines.open import context
+from livemesh.engines.open.view import Rays
 from livemesh.scene.rotations import matrix_to_rotvec, rotvec_to_matrix
 from livemesh.scene.skeleton import JOINTS
-from livemesh.trackers.cuts import CutFinder
-from livemesh.trackers.flips import FlipMender, relabelled
-from livemesh.trackers.history import History
-from livemesh.trackers.smoothing import Smoother
-from livemesh.trackers.stillness import Stillness
+from livemesh.trackers.body.flips import FlipMender, relabelled
+from livemesh.trackers.body.history import History
+from livemesh.trackers.body.smoothing import Smoother
+from livemesh.trackers.camera.cuts import CutFinder
+from livemesh.trackers.camera.stillness import Stillness
 
 FACING_CAMERA = np.diag([1.0, -1, -1])
 
@@ -35,7 +35,7 @@ def seen(body, bodies):
     return Rays(xy, np.ones(xy.shape[:2], bool), np.ones(xy.shape[:2]), np.zeros((*xy.shape[:2], 4)))
 
 
-@pytest.mark.parametrize("method", ["update", "with_hindsight"])
+@pytest.mark.parametrize("method", ["update", "offline"])
 @pytest.mark.parametrize("rate_hz", [24, 60])
 def test_a_flip_is_mended_even_through_a_muddled_frame(body, method, rate_hz):
     times_s = np.arange(3 * rate_hz) / rate_hz
@@ -48,7 +48,7 @@ def test_a_flip_is_mended_even_through_a_muddled_frame(body, method, rate_hz):
     assert (labellings == flips)[~muddled].all()
 
 
-@pytest.mark.parametrize("method", ["update", "with_hindsight"])
+@pytest.mark.parametrize("method", ["update", "offline"])
 @pytest.mark.parametrize(("turns_per_s", "rate_hz"), [(0.3, 30), (1, 30), (1.5, 60), (0.5, 10)])
 def test_a_real_turn_is_not_a_flip(body, method, turns_per_s, rate_hz):
     times_s = np.arange(3 * rate_hz) / rate_hz
@@ -68,7 +68,7 @@ def striding(times_s, strides_hz, swing_rad):
     return bodies
 
 
-@pytest.mark.parametrize("method", ["update", "with_hindsight"])
+@pytest.mark.parametrize("method", ["update", "offline"])
 @pytest.mark.parametrize("rate_hz", [15, 24, 30, 60])
 @pytest.mark.parametrize(
     ("strides_hz", "swing_rad"), [(0.9, 0.4), (1.4, 0.6), (2.1, 0.8)], ids=["walk", "run", "sprint"]
@@ -79,7 +79,7 @@ def test_legs_that_pass_each_other_are_not_exchanged(body, method, rate_hz, stri
     assert not getattr(FlipMender(), method)(rays, times_s)[0].any()
 
 
-@pytest.mark.parametrize("method", ["update", "with_hindsight"])
+@pytest.mark.parametrize("method", ["update", "offline"])
 def test_legs_that_are_exchanged_in_mid_stride_are_put_back(body, method):
     times_s = np.arange(60) / 30
     true = seen(body, striding(times_s, 0.9, 0.3))

@@ -6,16 +6,16 @@ from pytest import approx
 
 from livemesh.cli.main import main
 from livemesh.engines import catalog
-from livemesh.engines.backend import Graph
+from livemesh.engines.backends.interface import Graph
 from livemesh.engines.engine import Evidence
+from livemesh.engines.open.view import View
 from livemesh.engines.store import ModelStore
-from livemesh.engines.view import View
 from livemesh.scene.body import open_body
-from livemesh.training.bake_body import adult_body
-from livemesh.training.calibrate import calibrate_landmarks
-from livemesh.training.examples import Examples
-from livemesh.training.photographs import labelled_photographs
-from livemesh.training.render import Seen, render_people
+from livemesh.training.body.bake import adult_body
+from livemesh.training.body.calibrate import calibrate_landmarks
+from livemesh.training.data.examples import Examples
+from livemesh.training.data.photographs import labelled_photographs
+from livemesh.training.data.render import Seen, render_people
 
 
 @pytest.fixture(scope="module")
@@ -74,7 +74,7 @@ def test_the_shipped_engine_is_accurate_on_unseen_rendered_people(body, models, 
 @pytest.fixture
 def loop(monkeypatch):
     pytest.importorskip("lightning_fabric", reason="needs the `train` extra")
-    from livemesh.training import loop
+    from livemesh.training.jobs import loop
 
     monkeypatch.setattr(loop, "CHECKPOINTS", 1)
     return loop
@@ -85,8 +85,8 @@ def test_training_learns_and_its_export_can_be_imported(people, models, loop, tm
     """Build is so hard to see that even the shipped network takes only a fifth off the mean shape's error."""
     import torch
 
-    from livemesh.training.build_job import build_job
-    from livemesh.training.pose_jobs import pose_job
+    from livemesh.training.jobs.pose_jobs import pose_job
+    from livemesh.training.jobs.shape_job import build_job
 
     job = build_job(people) if name == "build" else pose_job(name, people)
     first_mm, later_mm = (loop.train(lambda: job, loop.Run(tmp_path, steps)).error for steps in (2, 25))
@@ -134,7 +134,7 @@ def test_photographs_are_labelled_and_filtered_as_in_the_paper(photos, capsys):
 
 
 def test_humanfov_trains_on_photographs(photos, loop, monkeypatch):
-    from livemesh.training import backbones, humanfov_job
+    from livemesh.training.jobs import backbones, humanfov_job
 
     monkeypatch.setattr(backbones.ResNet18, "pretrained", backbones.ResNet18)
     monkeypatch.setattr(humanfov_job, "BATCH", 2)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import TextIO
 
 from ..scene.results import FrameResult
-from .stage import Floor
+from .display import Floor
 from .web.messages import result_message
 
 
@@ -15,7 +15,9 @@ class JsonLines:
     """Call it with each result. When the reader has gone, it calls `on_closed`."""
 
     def __init__(self, output: TextIO, on_closed: Callable[[], object]) -> None:
-        self._output, self._on_closed, self._floor = output, on_closed, Floor()
+        self._output = output
+        self._on_closed = on_closed
+        self._floor = Floor()
 
     def __call__(self, result: FrameResult) -> None:
         line = json.dumps(result_message(result, self._floor, None), separators=(",", ":"))

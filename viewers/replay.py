@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from ..exports.clip import Clip
-from ..exports.footage import Footage
+from ..exports.overlay.footage import Footage
 from ..scene.motion import Motion
 from ..scene.results import FrameResult
 
@@ -22,11 +22,14 @@ class Replay:
     """One thread takes `results`, and any may call the other methods."""
 
     def __init__(self, motion: Motion, overlay: Path | None = None) -> None:
-        self.motion, self._overlay, clip = motion, overlay, Clip(motion)
+        self.motion = motion
+        self._overlay = overlay
+        clip = Clip(motion)
         self.times_s = clip.times_s - clip.times_s[0]
         self.duration_s = float(self.times_s[-1])
         self._loop_s = self.duration_s + 1 / clip.rate_hz
-        self._changed, self._closed = threading.Event(), False
+        self._changed = threading.Event()
+        self._closed = False
         self._clock = 0.0, time.monotonic(), len(motion) > 1
         """The position in seconds, when it was that, and whether it has moved on since."""
 
@@ -59,7 +62,8 @@ class Replay:
 
     def results(self) -> Generator[FrameResult]:
         """Whichever frame is due, so a slow taker misses some rather than falling behind."""
-        frames, ends_s = list(self.motion), np.append(self.times_s[1:], self._loop_s)
+        frames = list(self.motion)
+        ends_s = np.append(self.times_s[1:], self._loop_s)
         with closing(Footage(self.motion, self._overlay)) as footage:
             while not self._closed:
                 self._changed.clear()

@@ -16,13 +16,15 @@ from ..scene.arrays import Array
 from ..scene.camera import Camera
 from ..scene.errors import LivemeshError
 from ..scene.results import FrameResult, Person
-from .stage import Floor, distance_m
+from .display import Floor, distance_m
 
 PORT = 39539
 MESSAGES_PER_PACKET = 14
 """That many fit in one Ethernet frame."""
 
-_LOADED, _CALIBRATED, _NORMAL_MODE = 1, 3, 0
+_LOADED = 1
+_CALIBRATED = 3
+_NORMAL_MODE = 0
 _TO_UNITY = np.array([-1, 1, 1, 1, -1, -1, 1])
 """For a position and an xyzw quaternion. Unity's X mirrors ours: its avatars face +Z with +X on their right."""
 
@@ -31,7 +33,8 @@ class VmcSender:
     """Call it with each result. It follows the nearest person for as long as they stay."""
 
     def __init__(self, address: str) -> None:
-        self._floor, self._origin_m = Floor(), np.zeros(3)
+        self._floor = Floor()
+        self._origin_m = np.zeros(3)
         self._track_id: int | None = None
         self._camera: Camera | None = None
         try:
@@ -58,12 +61,17 @@ class VmcSender:
 
     def _bones(self, person: Person, camera: Camera, T_floor_camera: Array) -> list[OscMessage]:
         """The root is on the floor under the hips. It starts at the origin, and again when the lens is corrected."""
-        body, R = person.body, T_floor_camera[:3, :3]
+        body = person.body
+        R = T_floor_camera[:3, :3]
         pelvis_m = R @ (person.transl + rest_joints_m(body, person.betas)[0]) + T_floor_camera[:3, 3]
         if person.track_id != self._track_id or camera is not self._camera:
-            self._track_id, self._camera, self._origin_m = person.track_id, camera, pelvis_m
-        offsets, xyzw = offsets_m(body, person.betas), Rotation.from_rotvec(person.pose).as_quat()
-        offsets[0, 1], xyzw[0] = pelvis_m[1], (Rotation.from_matrix(R) * Rotation.from_quat(xyzw[0])).as_quat()
+            self._track_id = person.track_id
+            self._camera = camera
+            self._origin_m = pelvis_m
+        offsets = offsets_m(body, person.betas)
+        xyzw = Rotation.from_rotvec(person.pose).as_quat()
+        offsets[0, 1] = pelvis_m[1]
+        xyzw[0] = (Rotation.from_matrix(R) * Rotation.from_quat(xyzw[0])).as_quat()
         root = np.r_[(pelvis_m - self._origin_m) * (1, 0, 1), 0, 0, 0, 1] * _TO_UNITY
         bones = zip(unity_names(body), (np.hstack([offsets, xyzw]) * _TO_UNITY).tolist(), strict=True)
         return [

@@ -7,22 +7,23 @@ from dataclasses import replace
 import numpy as np
 
 from ..engines.models import Models
-from ..exports.paint import shaded
+from ..exports.overlay.draw import draw_people
+from ..exports.overlay.paint import shaded
 from ..scene.body import open_body
 from ..scene.camera import Camera
 from ..scene.raster import Mesh, draw_meshes, vertex_normals
 from ..scene.skeleton import JOINTS
-from ..stream.live import LiveSource
 from ..stream.session import Session
 from ..stream.settings import Settings
-from .overlay import draw_people
+from ..stream.sources.live import LiveSource
 
 _FRAMES = 12
 
 
 def warm_up(models: Models, settings: Settings) -> bool:
     """Track a drawn figure for a moment. Gives whether it was found, and so whether every step has run."""
-    body, camera = open_body(), Camera.from_vfov(45, (480, 480))
+    body = open_body()
+    camera = Camera.from_vfov(45, (480, 480))
     pose = np.zeros((len(body.parents), 3))
     pose[0, 0] = np.pi
     pose[[JOINTS.index("left_shoulder"), JOINTS.index("right_shoulder")], 2] = -1, 1
@@ -32,7 +33,8 @@ def warm_up(models: Models, settings: Settings) -> bool:
     skin = shaded(vertex_normals(vertices, body.faces), np.array([230.0, 180, 150]))
     draw_meshes(picture, camera, [Mesh(vertices, body.faces, skin)])
 
-    source, found = LiveSource("figure"), 0
+    source = LiveSource("figure")
+    found = 0
     source.put(picture.copy, 0)
     with closing(Session(source, replace(settings, intrinsics=None), models).frames()) as results:
         for result in results:

@@ -33,15 +33,17 @@ def engine(command: ArgumentParser) -> None:
 
 def add_commands(commands: Commands) -> None:
     about = "list the models and their licences, fetch the open ones, or import the official ones or your own"
-    models = commands.add("models", "models:models", about, store)
+    models = commands.add("models", "commands.models:models", about, store)
     models.add_argument("action", nargs="?", choices=["list", "fetch", "import"], default="list")
     models.add_argument("paths", nargs="*", type=Path, metavar="PATH", help="to import: files, folders or zip archives")
     models.add_argument("--overwrite", action="store_true", help="replace what was imported before")
 
-    commands.add("doctor", "doctor:doctor", "show what is installed, and what each engine and back end lacks", store)
+    commands.add(
+        "doctor", "commands.doctor:doctor", "show what is installed, and what each engine and back end lacks", store
+    )
 
     check = commands.add(
-        "gpu-check", "gpu_check:gpu_check", "check and time the GPU back ends on seeded weights", store
+        "gpu-check", "bench.gpu_check:gpu_check", "check and time the GPU back ends on seeded weights", store
     )
     check.add_argument("--device", choices=["cuda", "cpu"], default="cuda", help="cpu tries the command out")
     check.add_argument("--blocks", type=int, choices=range(1, 33), default=32, metavar="N", help="backbone depth")

@@ -3,14 +3,16 @@
 from argparse import ArgumentParser, ArgumentTypeError
 from pathlib import Path
 
-from ...exports.formats import FORMATS, USUAL, format_names
+from ...exports.registry import FORMATS, USUAL, format_names
 from ...scene.errors import LivemeshError
 from .common import Commands, store
 from .web import page
 
 
 def add_commands(commands: Commands) -> None:
-    export = commands.add("export", "export:export", "write a result in other formats, without the networks", _result)
+    export = commands.add(
+        "export", "commands.export:export", "write a result in other formats, without the networks", _result
+    )
     export.add_argument(
         "--export",
         "--format",
@@ -23,7 +25,7 @@ def add_commands(commands: Commands) -> None:
     export.add_argument("--out", type=Path, metavar="DIR", help="default: the result's own folder")
     export.add_argument("--overwrite", action="store_true", help="replace earlier exports in the folder")
 
-    view = commands.add("view", "view:view", "replay a result, with a timeline", _result)
+    view = commands.add("view", "commands.view:view", "replay a result, with a timeline", _result)
     view.add_argument("--view", choices=["open3d", "web"], help="default: open3d where it can run, else web")
     page(view, sessions=32)
 

@@ -10,21 +10,25 @@ from .exports import exporting
 
 def add_commands(commands: Commands) -> None:
     shared = _causal, tracking, engine
-    demo = commands.add("demo", "process:demo", "fetch a short clip and process it", _output, *shared)
+    demo = commands.add("demo", "commands.process:demo", "fetch a short clip and process it", _output, *shared)
     demo.add_argument("--out", type=Path, default=Path("out/demo"), metavar="DIR", help="default: %(default)s")
 
-    process = commands.add("process", "process:process", "find the people in a video or picture", _output, *shared)
+    process = commands.add(
+        "process", "commands.process:process", "find the people in a video or picture", _output, *shared
+    )
     process.add_argument("inputs", type=Path, nargs="+", metavar="INPUT", help="videos, pictures or folders of them")
     process.add_argument("--ray", metavar="ADDRESS", help="run on this Ray cluster, which must see the same paths")
     process.add_argument("--out", type=Path, required=True, metavar="DIR", help="for motion.npz, summary.json, overlay")
 
-    scale = commands.add("scale", "scale:scale", "give people their true heights, without running the networks", store)
+    scale = commands.add(
+        "scale", "commands.scale:scale", "give people their true heights, without running the networks", store
+    )
     scale.add_argument("input", type=Path, metavar="DIR", help="what `process` wrote")
     scale.add_argument("--height", required=True, **HEIGHT)
     scale.add_argument("--out", type=Path, required=True, metavar="DIR", help="may be the same, with --overwrite")
     scale.add_argument("--overwrite", action="store_true", help="replace an earlier result in the folder")
 
-    bench = commands.add("bench", "bench:bench", "time each stage", *shared)
+    bench = commands.add("bench", "bench.stages:bench", "time each stage", *shared)
     bench.add_argument(
         "input", type=Path, nargs="?", metavar="INPUT", help="default: the demo's clip; `live` times the server"
     )

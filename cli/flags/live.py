@@ -10,7 +10,7 @@ from .web import page
 
 def add_commands(commands: Commands) -> None:
     live = commands.add(
-        "live", "live:live", "track a webcam, a stream or a playing file, and show it", tracking, engine
+        "live", "commands.live:live", "track a webcam, a stream or a playing file, and show it", tracking, engine
     )
     live.add_argument(
         "input", nargs="?", metavar="CAMERA|FILE|URL", help="a camera's index or name; default: the first camera"
@@ -24,11 +24,13 @@ def add_commands(commands: Commands) -> None:
     live.add_argument("--json", action="store_true", help="print each result as a line of JSON")
     page(live, sessions=32)
 
-    recover = commands.add("recover", "recover:recover", "save the recording of a live run that was killed", store)
+    recover = commands.add(
+        "recover", "commands.recover:recover", "save the recording of a live run that was killed", store
+    )
     recover.add_argument("input", type=Path, metavar="DIR", help="the folder that it was recording in")
     recover.add_argument("--overwrite", action="store_true", help="replace an earlier result in the folder")
 
     serve = commands.add(
-        "serve", "serve:serve", "track the camera of any browser that opens the page", tracking, engine
+        "serve", "commands.serve:serve", "track the camera of any browser that opens the page", tracking, engine
     )
     page(serve, sessions=4)

@@ -12,9 +12,11 @@ _DEFAULT = "default: %(default)s"
 
 
 def add_commands(commands: Commands) -> None:
-    _add_train(commands.add("train", "train:train", "make the body and the weights (needs the `train` extra)"))
+    _add_train(commands.add("train", "research.train:train", "make the body and the weights (needs the `train` extra)"))
 
-    fit = commands.add("fit", "fit:fit", "fit bodies to a folder of pictures, as labels to train CameraHMR on", store)
+    fit = commands.add(
+        "fit", "research.fit:fit", "fit bodies to a folder of pictures, as labels to train CameraHMR on", store
+    )
     fit.add_argument("pictures", type=Path, metavar="DIR")
     fit.add_argument("--out", type=Path, required=True, metavar="FILE", help="the label file to write")
     fit.add_argument("--people", type=Path, metavar="FILE", help="boxes and 2D joints (default: the open engine's)")
@@ -22,7 +24,9 @@ def add_commands(commands: Commands) -> None:
     fit.add_argument("--overwrite", action="store_true", help="replace the label file")
     _official(fit)
 
-    evaluate = commands.add("evaluate", "evaluate:evaluate", "measure error on clips or on a label file", engine)
+    evaluate = commands.add(
+        "evaluate", "research.evaluate:evaluate", "measure error on clips or on a label file", engine
+    )
     evaluate.add_argument("data", type=Path, metavar="PATH", help="a folder of clips with truth, or a label file")
     lenses = ["true", "estimated", "diagonal", "5000"]
     evaluate.add_argument("--lens", choices=lenses, help="default: estimated, but true for a plain label file")

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...scene.errors import LivemeshError
-from ..backend import Backend
-from ..openvino_backend import OpenVinoBackend
+from .interface import Backend
+from .openvino_backend import OpenVinoBackend
 
 BACKENDS = ("tensorrt", "torch", "openvino")
 """The fastest first, given a GPU."""

@@ -15,8 +15,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from ...scene.arrays import Array, Image
-from ..backend import Graph
-from ..region import Crops
+from ...scene.region import Crops
+from .interface import Graph
 
 PICTURE_BATCHES, ROW_BATCHES = (1, 2, 3, 4, 6, 8), (1, 8, 256)
 """A batch is padded to the next of these sizes, and split if it is larger than the last."""
@@ -122,7 +122,10 @@ class _Slot(NamedTuple):
 
 class DeviceNetwork:
     def __init__(self, device: Device, graph: Graph, bind: Bind, sizes: Sequence[int]) -> None:
-        self._device, self._graph, self._bind, self._sizes = device, graph, bind, sizes
+        self._device = device
+        self._graph = graph
+        self._bind = bind
+        self._sizes = sizes
         self._slots: dict[int, _Slot] = {}
 
     def __call__(self, batch: Array | Crops, /, *more: Array) -> Sequence[Array]:

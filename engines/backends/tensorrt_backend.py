@@ -13,9 +13,9 @@ from torch import Tensor
 from ...scene.arrays import Array
 from ...scene.errors import LivemeshError
 from ...scene.files import atomic_path
-from ..backend import Graph, Network
-from ..openvino_backend import OpenVinoBackend
 from .device import Device, DeviceNetwork, Step, batch_sizes
+from .interface import Graph, Network
+from .openvino_backend import OpenVinoBackend
 from .tensorrt_build import build_plan
 from .torch_backend import run_eagerly
 from .torch_network import REVISION
@@ -33,7 +33,9 @@ class TensorRtBackend:
 
     def __init__(self, trt: Any, device: Device, compiled_folder: Path) -> None:
         """`trt` is the `tensorrt` module."""
-        self._trt, self._device, self._compiled_folder = trt, device, compiled_folder
+        self._trt = trt
+        self._device = device
+        self._compiled_folder = compiled_folder
         self._logger = _logger(trt)
         with device.turn():  # torch makes CUDA's context first, and TensorRT shares it.
             self._runtime = trt.Runtime(self._logger)

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from ...scene.errors import LivemeshError
-from ..backend import Graph
 from .device import Device, batch_sizes
+from .interface import Graph
 
 
 def build_plan(trt: Any, logger: Any, graph: Graph, device: Device) -> memoryview:
@@ -20,7 +20,8 @@ def build_plan(trt: Any, logger: Any, graph: Graph, device: Device) -> memoryvie
         for output in [network.get_output(n) for n in range(network.num_outputs)]:
             if output.name not in graph.outputs:
                 network.unmark_output(output)
-        sizes, profile = batch_sizes(graph), builder.create_optimization_profile()
+        sizes = batch_sizes(graph)
+        profile = builder.create_optimization_profile()
         for tensor in map(network.get_input, range(network.num_inputs)):
             batch, *rest = tensor.shape
             counts = (1, sizes[len(sizes) // 2], sizes[-1]) if batch == -1 else (batch,) * 3

@@ -15,7 +15,8 @@ from onnx import TensorProto, helper, numpy_helper
 from ...scene.arrays import Array
 from ...scene.errors import LivemeshError
 
-_CHANNELS_FIRST, _CHANNELS_LAST = [0, 3, 1, 2], [0, 2, 3, 1]
+_CHANNELS_FIRST = [0, 3, 1, 2]
+_CHANNELS_LAST = [0, 2, 3, 1]
 _TYPES = {tflite.TensorType.FLOAT32: "<f4", tflite.TensorType.FLOAT16: "<f2", tflite.TensorType.INT32: "<i4"}
 _INDEX_VECTORS = {1: tflite.Int32Vector, 2: tflite.Uint16Vector, 3: tflite.Uint8Vector}
 
@@ -29,7 +30,8 @@ class _Converter:
     """Each operator has a method of its own name, which takes tensor numbers and gives the ONNX name of the result."""
 
     def __init__(self, path: Path, half: bool) -> None:
-        self._path, self._float = path, np.dtype(np.float16 if half else np.float32)
+        self._path = path
+        self._float = np.dtype(np.float16 if half else np.float32)
         self._file = tflite.Model.GetRootAs(path.read_bytes())
         self._graph = self._file.Subgraphs(0)
         self._makers = {op.Outputs(0): op for op in map(self._graph.Operators, range(self._graph.OperatorsLength()))}
@@ -118,7 +120,8 @@ class _Converter:
 
     def _convolve(self, op: Any, options: Any, x: int, weights: Array, bias: int) -> str:
         self._require(options.DilationHFactor() == options.DilationWFactor() == 1, "dilation")
-        window, groups = self._window(op, options, weights.shape[2:]), self._shape(x)[3] // weights.shape[1]
+        window = self._window(op, options, weights.shape[2:])
+        groups = self._shape(x)[3] // weights.shape[1]
         result = self._node("Conv", self._names[x], weights, self._values(bias), group=groups, **window)
         return self._activated(result, options)
 
@@ -131,7 +134,8 @@ class _Converter:
         return {"kernel_shape": list(kernel), "strides": strides.tolist(), "pads": pads.tolist()}
 
     def _activated(self, name: str, options: Any) -> str:
-        kind, kinds = options.FusedActivationFunction(), tflite.ActivationFunctionType
+        kind = options.FusedActivationFunction()
+        kinds = tflite.ActivationFunctionType
         if kind == kinds.RELU6:
             return self._node("Clip", name, np.array(0.0), np.array(6.0))
         self._require(kind in (kinds.NONE, kinds.RELU), f"activation {kind}")
@@ -156,7 +160,8 @@ class _Converter:
     def _values(self, tensor: int) -> Array:
         while tensor in self._makers:  # Made only by widening a stored tensor, or by filling in its zeros.
             tensor = self._makers[tensor].Inputs(0)
-        stored, shape = self._graph.Tensors(tensor), self._shape(tensor)
+        stored = self._graph.Tensors(tensor)
+        shape = self._shape(tensor)
         self._require(stored.Type() in _TYPES, "quantised weights")
         values: Array = self._file.Buffers(stored.Buffer()).DataAsNumpy().view(_TYPES[stored.Type()])
         if (sparsity := stored.Sparsity()) is None:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 
 from ...scene.arrays import Array
-from ..backend import Backend, Graph, Network
 from .device import Device, DeviceNetwork, batch_sizes
+from .interface import Backend, Graph, Network
 from .torch_network import TorchNetwork
 from .verify import probe, verify
 
@@ -15,7 +15,8 @@ class TorchBackend:
 
     def __init__(self, device: Device, others: Backend | None = None) -> None:
         """`others` runs the networks that have no definition in torch."""
-        self._device, self._others = device, others
+        self._device = device
+        self._others = others
 
     def load(self, graph: Graph) -> Network:
         if graph.define is None:

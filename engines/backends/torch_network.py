@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from ..backend import Graph
+from .interface import Graph
 
 REVISION = 1
 """Part of the name of all that is built from a definition. Raise it when a definition or a converter changes."""

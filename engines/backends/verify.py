@@ -6,7 +6,7 @@ import numpy as np
 
 from ...scene.arrays import Array
 from ...scene.errors import LivemeshError
-from ..backend import Graph
+from .interface import Graph
 
 TOLERANCE = 0.02
 """Of `error`. Rounding to half precision stays well under it; an overflow or a wrong layer goes far past it."""

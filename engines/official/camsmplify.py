@@ -13,11 +13,16 @@ from ...scene.body import BodyModel
 from ...scene.camera import NEAR_M
 from ...scene.rotations import matrix_to_rotvec
 from ...scene.skeleton import KEYPOINT_HIPS, KEYPOINT_LANDMARKS, KEYPOINTS, LANDMARKS, indices
-from ..fitter import Bodies, Priors, Targets, fit
-from ..view import Rays
+from ..fitting.fitter import Bodies, Priors, Targets, fit
+from ..open.view import Rays
 
-CROP_PX, OUTLIER_PX = 768, 100
-JOINT_WEIGHT, DENSE_WEIGHT, POSE_WEIGHT, VERTEX_WEIGHT, SHAPE_WEIGHT = 0.005, 0.0005, 10.0, 1.0, 10.0
+CROP_PX = 768
+OUTLIER_PX = 100
+JOINT_WEIGHT = 0.005
+DENSE_WEIGHT = 0.0005
+POSE_WEIGHT = 10.0
+VERTEX_WEIGHT = 1.0
+SHAPE_WEIGHT = 10.0
 MIN_VISIBILITY = 0.7
 LIFTED_M = 0.08
 """The lifter's standard deviation: its error on real footage and the gap between its joints and SMPL's, generously."""
@@ -26,7 +31,9 @@ SMPL_VERTICES = 6890
 _HELD = 1e4
 
 _JOINT_LANDMARKS = np.append(KEYPOINT_LANDMARKS, indices(LANDMARKS, "heel", "toe"))
-_JOINTS, _KEYPOINTS, _DENSE = slice(len(_JOINT_LANDMARKS)), slice(len(KEYPOINTS)), slice(len(_JOINT_LANDMARKS), None)
+_JOINTS = slice(len(_JOINT_LANDMARKS))
+_KEYPOINTS = slice(len(KEYPOINTS))
+_DENSE = slice(len(_JOINT_LANDMARKS), None)
 
 
 class Observations(NamedTuple):
@@ -54,7 +61,8 @@ def energy_terms(
 
 class CamSmplify:
     def __init__(self, body: BodyModel, dense_vertices: Array, steps: int = STEPS) -> None:
-        self._body, self._steps = body, steps
+        self._body = body
+        self._steps = steps
         dense = dense_vertices[:, None] == np.arange(len(body.template))
         self._points = body.point_set(np.concatenate([body.landmark_regressor[_JOINT_LANDMARKS], dense]))
         # The dense points are spread over the whole mesh, so they stand for it in the prior.
@@ -68,7 +76,8 @@ class CamSmplify:
     def posed(self, start: Bodies, seen: Observations, lifted: Array | None = None) -> tuple[Bodies, Array]:
         """The last stage, with the shape held: every joint, near the mesh that it starts from. Also the energies."""
         start = self._fitted(start, seen, self._targets(start, seen), _priors(start, _HELD, np.empty(0)))
-        targets, anchors = self._targets(start, seen), self._body.points(self._points, *start)
+        targets = self._targets(start, seen)
+        anchors = self._body.points(self._points, *start)
         targets.positions[:, _DENSE] = anchors[:, _DENSE]
         targets.position_weights[:, _DENSE] = np.sqrt(VERTEX_WEIGHT * self._vertices_each)
         if lifted is not None:

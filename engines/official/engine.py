@@ -10,17 +10,17 @@ import numpy as np
 from ...scene.arrays import Array, Image, doubles
 from ...scene.body import BodyModel, open_body
 from ...scene.camera import NEAR_M, Camera
+from ...scene.region import Crops
 from ...scene.skeleton import BODY_JOINTS, KEYPOINT_LANDMARKS, LANDMARKS, indices
-from ..backend import Backend, Network
+from ..backends.interface import Backend, Network
 from ..engine import Evidence
-from ..fitter import Bodies, Targets, placed
-from ..head import Head
-from ..humanfov import HumanFov
-from ..landmarker import PIXEL, WORLD, Sighting
-from ..lifter import Lifter
-from ..open_engine import OpenEngine
-from ..region import Crops
+from ..fitting.fitter import Bodies, Targets, placed
+from ..open.engine import OpenEngine
+from ..open.head import Head
+from ..open.lifter import Lifter
 from ..store import ModelStore
+from ..vision.humanfov import HumanFov
+from ..vision.landmarker import PIXEL, WORLD, Sighting
 from . import files, networks
 from .camsmplify import CamSmplify, Observations
 from .framing import DENSE_POINTS, box_tokens, letterbox, person_crops, translations
@@ -45,9 +45,13 @@ class CameraHmrEngine:
         self, name: str, backend: Backend, store: ModelStore, body: BodyModel, camerahmr: Network,
         humanfov: Network | HumanFov, refiner: Refiner | None = None,
     ) -> None:  # fmt: skip
-        self.name, self.body = name, body
-        self._camerahmr, self._humanfov, self._refiner = camerahmr, humanfov, refiner
-        self._lifter, self._head = Lifter(backend, store), Head(backend, store)
+        self.name = name
+        self.body = body
+        self._camerahmr = camerahmr
+        self._humanfov = humanfov
+        self._refiner = refiner
+        self._lifter = Lifter(backend, store)
+        self._head = Head(backend, store)
         outputs = ("rotations", "f4", (len(body.parents), 3, 3)), ("betas", "f4", (body.beta_count,))
         dense = [("dense_px", "f4", (DENSE_POINTS, 2))] if refiner else []
         self.seen_type: np.dtype[Any] = np.dtype(
@@ -62,7 +66,8 @@ class CameraHmrEngine:
         if files.runs_own(store, name):
             return OwnCameraHmrEngine(backend, store, refine)
         regressor, body_file = files.ENGINES[name]
-        body, refiner = BodyModel.load(body_file.path(store)), None
+        body = BodyModel.load(body_file.path(store))
+        refiner = None
         if refine:
             refiner = Refiner(network(files.DENSEKP), CamSmplify(body, np.load(files.DENSE_VERTICES.path(store))))
         return cls(name, backend, store, body, network(regressor), network(files.HUMANFOV), refiner)
@@ -115,7 +120,8 @@ class CameraHmrEngine:
         rotations, betas, weak = (np.array(seen[name], float) for name in ("rotations", "betas", "weak_camera"))
         finite = np.isfinite(rotations.sum((1, 2, 3)) + betas.sum(1) + weak.sum(1))
         if not finite.all():
-            rotations[~finite], betas[~finite] = np.eye(3), 0
+            rotations[~finite] = np.eye(3)
+            betas[~finite] = 0
             rotations[~finite, : len(BODY_JOINTS)] = self._head(evidence.view)[0][~finite]
         sound = finite & (weak[:, 0] > 0)
         transl = np.empty((len(seen), 3))
@@ -137,7 +143,8 @@ class OwnCameraHmrEngine(CameraHmrEngine):
 
     def __init__(self, backend: Backend, store: ModelStore, refine: bool) -> None:
         print(f"Using your own {files.CAMERAHMR.own_path(store)}", file=sys.stderr)
-        body, refiner = open_body(), None
+        body = open_body()
+        refiner = None
         network = backend.load(networks.graph(files.CAMERAHMR.own_path(store)))
         if refine:
             smplify = CamSmplify(body, np.load(files.DENSE_VERTICES.own_path(store)))
@@ -167,7 +174,8 @@ def outline_box(landmarks: Array, size_px: tuple[int, int]) -> Array:
     px_per_m = np.sqrt(pixels.var(0).sum() / (landmarks[:, WORLD][:, :2].var(0).sum() + 1e-6))
     points = np.vstack([pixels, pixels[_EARS].mean(0)])
     reach = px_per_m * np.append(np.full(len(pixels), FLESH_M), HEAD_RADIUS_M)[:, None]
-    low, high = (points - reach).min(0).clip(0, size_px), (points + reach).max(0).clip(0, size_px)
+    low = (points - reach).min(0).clip(0, size_px)
+    high = (points + reach).max(0).clip(0, size_px)
     return np.append((low + high) / 2, max(*(high - low), MIN_SIDE_PX))
 
 
@@ -176,7 +184,8 @@ def _rays(cameras: Sequence[Camera], pixels: Array) -> Array:
 
 
 def _tokens(evidence: Evidence) -> Array:
-    boxes, focal_px = evidence.seen["box_px"], np.array([camera.K[1, 1] for camera in evidence.cameras])
+    boxes = evidence.seen["box_px"]
+    focal_px = np.array([camera.K[1, 1] for camera in evidence.cameras])
     return box_tokens(_rays(evidence.cameras, boxes[:, :2]), boxes[:, 2], focal_px)
 
 

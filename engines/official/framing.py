@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...scene.arrays import Array, Image
-from ..region import Crops, Region
+from ...scene.region import Crops, Region
 
 CROP_PX, SEEN_WIDTH_PX = 256, 192
 """The backbone sees only the middle columns of the square crop."""
@@ -33,7 +33,8 @@ def letterbox(image: Image) -> Image:
 
     aspect = image.shape[1] / image.shape[0]
     width, height = (CROP_PX, max(int(CROP_PX / aspect), 1)) if aspect > 1 else (max(int(CROP_PX * aspect), 1), CROP_PX)
-    left, top = (CROP_PX - width) // 2, (CROP_PX - height) // 2
+    left = (CROP_PX - width) // 2
+    top = (CROP_PX - height) // 2
     square = np.full((CROP_PX, CROP_PX, 3), 255, np.uint8)
     square[top : top + height, left : left + width] = cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA)
     return square

@@ -53,7 +53,9 @@ class _Found(NamedTuple):
 class Importer:
     def __init__(self, store: ModelStore, *, overwrite: bool = False, blocks: int = BLOCKS) -> None:
         """`blocks` is the depth that a backbone must have."""
-        self._store, self._overwrite, self._blocks = store, overwrite, blocks
+        self._store = store
+        self._overwrite = overwrite
+        self._blocks = blocks
         self._written: set[Official] = set()
 
     def take(self, paths: Sequence[Path]) -> Iterator[str]:

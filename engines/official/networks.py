@@ -8,13 +8,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..backend import Graph, damaged
+from ..backends.interface import Graph, damaged
 from ..backends.torch_network import TorchNetwork
 from .framing import CROP_PX, DENSE_POINTS, SEEN_WIDTH_PX
 from .hrnet import WIDTHS, HrNet
 from .transformer import BLOCKS, PUBLISHED, Backbone, Decoder, DecoderSize, halve_projections
 
-_MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_MEAN = (0.485, 0.456, 0.406)
+_DEVIATION = (0.229, 0.224, 0.225)
 _CROP_SHAPE = CROP_PX, SEEN_WIDTH_PX, 3
 
 
@@ -57,7 +58,8 @@ def _rotations(values: Tensor) -> Tensor:
 class _CropNetwork(TorchNetwork):
     def __init__(self, backbone: nn.Module) -> None:
         super().__init__()
-        self.normalise, self.backbone = _Normalise(), backbone
+        self.normalise = _Normalise()
+        self.backbone = backbone
 
     def halve(self) -> None:
         halve_projections(self)
@@ -83,7 +85,8 @@ class CameraHmr(_CropNetwork):
 class CameraHmrSmplX(_CropNetwork):
     """Gives the 52 rotations of body and hands; the jaw and eyes stay at rest."""
 
-    input_shapes, output_names = CameraHmr.input_shapes, CameraHmr.output_names
+    input_shapes = CameraHmr.input_shapes
+    output_names = CameraHmr.output_names
 
     def __init__(self, backbone: nn.Module, size: DecoderSize = PUBLISHED) -> None:
         super().__init__(backbone)
@@ -95,7 +98,8 @@ class CameraHmrSmplX(_CropNetwork):
     def forward(self, crops: Tensor, box_token: Tensor) -> tuple[Tensor, ...]:
         head = self.smplx_head
         query = head.transformer(box_token, self.backbone(self.normalise(crops)))
-        body, hands = head.read(query, "decpose", "init_body_pose"), head.read(query, "dechandpose", "init_hand_pose")
+        body = head.read(query, "decpose", "init_body_pose")
+        hands = head.read(query, "dechandpose", "init_hand_pose")
         return _rotations(torch.cat([body[:, : 6 * 22], hands], 1)), *head.shape_and_camera(query)
 
 
@@ -122,8 +126,10 @@ class HumanFov(TorchNetwork):
 
     def __init__(self) -> None:
         super().__init__()
-        self.normalise, self.backbone = _Normalise(), HrNet()
-        self.fc1, self.fc3 = nn.Linear(sum(WIDTHS), 1024), nn.Linear(1024, 2)
+        self.normalise = _Normalise()
+        self.backbone = HrNet()
+        self.fc1 = nn.Linear(sum(WIDTHS), 1024)
+        self.fc3 = nn.Linear(1024, 2)
 
     def forward(self, pictures: Tensor) -> tuple[Tensor, ...]:
         return (self.fc3(self.fc1(self.backbone(self.normalise(pictures)))),)

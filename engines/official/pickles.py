@@ -37,7 +37,9 @@ class Record:
 
     def __new__(cls, *arguments: Any, **_: Any) -> Self:
         record = super().__new__(cls)
-        record.arguments, record.state, record.entries = arguments, None, {}
+        record.arguments = arguments
+        record.state = None
+        record.entries = {}
         return record
 
     def __call__(self, *arguments: Any) -> "Record":

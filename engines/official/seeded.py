@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from ...scene.arrays import Array
-from ..backend import Graph
+from ..backends.interface import Graph
 from . import networks
 
 _IDENTITY_6D = (1, 0, 0, 0, 1, 0)

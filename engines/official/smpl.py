@@ -31,7 +31,8 @@ def common_form(kind: str, parts: Mapping[str, Array]) -> BodyModel:
     dropped = _FACE_JOINTS if kind == "smplx" else []
     kept = np.delete(np.arange(len(regressor)), dropped)
     weights[:, BODY_JOINTS.index("head")] += weights[:, dropped].sum(1)
-    weights, regressor = weights[:, kept], regressor[kept]
+    weights = weights[:, kept]
+    regressor = regressor[kept]
     parents = np.append(-1, np.searchsorted(kept, model.parents.numpy()[kept[1:]]))
     if len(shape_dirs) < _BETAS[kind] or not np.array_equal(parents, _PARENTS[kind]):
         raise ValueError("its joint tree or its shape directions are not those of the official body")
@@ -67,7 +68,8 @@ def _landmark_regressor(joint_regressor: Array, marked: Mapping[str, int]) -> Ar
 
     rows = dict(zip(BODY_JOINTS, joint_regressor, strict=False)) | {"nose": vertex("nose")}
     for side in SIDES:
-        s, eye = side[0], vertex(f"{side[0]}eye")
+        s = side[0]
+        eye = vertex(f"{side[0]}eye")
         own = {"eye": eye, "eye_inner": eye, "eye_outer": eye, "ear": vertex(f"{s}ear"), "mouth": rows["nose"]}
         own |= {"heel": vertex(f"{s.upper()}Heel"), "toe": vertex(f"{s.upper()}BigToe")}
         own |= {finger: (vertex(s + finger) + rows[f"{side}_wrist"]) / 2 for finger in ("pinky", "index", "thumb")}

@@ -7,7 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-BLOCKS, WIDTH, TOKENS = 32, 1280, 16 * 12
+BLOCKS = 32
+WIDTH = 1280
+TOKENS = 16 * 12
 _HEAD_WIDTH = 64
 
 
@@ -47,7 +49,8 @@ class _Block(nn.Module):
     def __init__(self, skip_chance: float) -> None:
         super().__init__()
         self._skip_chance = skip_chance
-        self.norm1, self.norm2 = nn.LayerNorm(WIDTH, 1e-6), nn.LayerNorm(WIDTH, 1e-6)
+        self.norm1 = nn.LayerNorm(WIDTH, 1e-6)
+        self.norm2 = nn.LayerNorm(WIDTH, 1e-6)
         self.attn = nn.ModuleDict({"qkv": _Projection(WIDTH, 3 * WIDTH), "proj": _Projection(WIDTH, WIDTH)})
         self.mlp = named(fc1=_Projection(WIDTH, 4 * WIDTH), act=nn.GELU(), fc2=_Projection(4 * WIDTH, WIDTH))
 
@@ -117,7 +120,8 @@ class _FeedForward(nn.Module):
 class _Residual(nn.Module):
     def __init__(self, part: nn.Module, size: DecoderSize) -> None:
         super().__init__()
-        self.norm, self.fn = nn.LayerNorm(size.query_width, 1e-5), part
+        self.norm = nn.LayerNorm(size.query_width, 1e-5)
+        self.fn = part
 
     def forward(self, query: Tensor, tokens: Tensor) -> Tensor:
         return torch.add(query, self.fn(self.norm(query), tokens))

@@ -14,8 +14,8 @@ from av.video.reformatter import VideoReformatter
 
 from ...scene.arrays import Image
 from ...scene.results import FrameResult
-from ...stream.live import Newest
-from ..stage import Floor, picture_of
+from ...stream.sources.live import Newest
+from ..display import Floor, picture_of
 from .messages import Message, result_message
 from .stamp import NUMBERS, stamped
 
@@ -56,11 +56,14 @@ class Broadcast:
 
     def __init__(self, source: str, replay: "Replay | None" = None) -> None:
         """With a `replay`, watchers can steer it."""
-        self.source, self.status, self.replay = source, "", replay
+        self.source = source
+        self.status = ""
+        self.replay = replay
         self.watchers: frozenset[Watcher] = frozenset()
         self._newest = Newest[tuple[FrameResult, float]]()
         self._vp8: VideoCodecContext | None = None
-        self._reformatter, self._keyframe_s = VideoReformatter(), 0.0
+        self._reformatter = VideoReformatter()
+        self._keyframe_s = 0.0
         self._thread = threading.Thread(target=self._send_all, name="livemesh-broadcast", daemon=True)
         self._thread.start()
 
@@ -100,17 +103,23 @@ class Broadcast:
         if self._vp8 is None or (self._vp8.height, self._vp8.width) != image.shape[:2]:
             self._vp8 = vp8_encoder(image)
         frame = self._reformatter.reformat(av.VideoFrame.from_numpy_buffer(image, "rgb24"), format="yuv420p", threads=1)
-        frame.pts, frame.time_base = round(now_s / _TICK_S), _TICK_S
+        frame.pts = round(now_s / _TICK_S)
+        frame.time_base = _TICK_S
         if keyframe or now_s - self._keyframe_s > KEYFRAME_S:
-            frame.pict_type, self._keyframe_s = PictureType.I, now_s
+            frame.pict_type = PictureType.I
+            self._keyframe_s = now_s
         return self._vp8.encode(frame)
 
 
 def vp8_encoder(like: Image) -> VideoCodecContext:
     encoder = av.CodecContext.create("libvpx", "w")
     encoder.height, encoder.width = like.shape[:2]
-    encoder.pix_fmt, encoder.time_base, encoder.framerate = "yuv420p", _TICK_S, Fraction(30)
-    encoder.bit_rate, encoder.gop_size, encoder.thread_count = BITS_PER_S, 3000, 1
+    encoder.pix_fmt = "yuv420p"
+    encoder.time_base = _TICK_S
+    encoder.framerate = Fraction(30)
+    encoder.bit_rate = BITS_PER_S
+    encoder.gop_size = 3000
+    encoder.thread_count = 1
     encoder.options = {"deadline": "realtime", "cpu-used": "-12", "lag-in-frames": "0", "max-intra-rate": "600"}
     return encoder
 

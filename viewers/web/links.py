@@ -27,7 +27,7 @@ from av.video.reformatter import VideoReformatter
 
 from ...scene.arrays import Image
 from ...scene.errors import LivemeshError
-from ...stream.sources import upright_rgb
+from ...stream.sources.files import upright_rgb
 from .broadcast import Packet, Shown
 from .limits import Limits
 
@@ -49,7 +49,8 @@ class RtcLink:
     wants_jpeg = False
 
     def __init__(self, ice_servers: tuple[RTCIceServer, ...], limits: Limits) -> None:
-        self._ice_servers, self._limits = ice_servers, limits
+        self._ice_servers = ice_servers
+        self._limits = limits
         self._peer = RTCPeerConnection(RTCConfiguration(list(ice_servers)))
         self._channel: RTCDataChannel | None = None
         self._track = _Packets()
@@ -146,11 +147,13 @@ class _Packets(MediaStreamTrack):
 class SocketLink:
     """The same messages as text, and frames as JPEG. A watcher answers each frame with an empty binary message."""
 
-    wants_jpeg, wants_keyframe = True, False
+    wants_jpeg = True
+    wants_keyframe = False
 
     def __init__(self, limits: Limits) -> None:
         self.socket = web.WebSocketResponse(max_msg_size=2 * limits.jpeg_bytes, compress=False, timeout=1)
-        self._limits, self._unanswered = limits, 0
+        self._limits = limits
+        self._unanswered = 0
         self._waiting: deque[str | bytes] = deque()
         self._writing: asyncio.Task[None] | None = None
 

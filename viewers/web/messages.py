@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ...exports.paint import colour_of
+from ...exports.overlay.paint import colour_of
 from ...scene.arrays import Array
 from ...scene.body import BodyModel
 from ...scene.raster import vertex_normals
 from ...scene.results import FrameResult
-from ..stage import Floor, distance_m, height_m, lens_words
+from ..display import Floor, distance_m, height_m, lens_words
 
 Message = dict[str, Any]
 

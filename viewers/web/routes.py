@@ -11,8 +11,8 @@ from aiohttp.typedefs import Handler
 
 from ...engines.models import Models
 from ...scene.errors import LivemeshError
-from ...stream.live_inputs import PacedFile
 from ...stream.settings import Settings
+from ...stream.sources.live_inputs import PacedFile
 from .access import Access
 from .broadcast import Broadcast
 from .limits import Limits
@@ -37,7 +37,10 @@ class Routes:
     def __init__(
         self, models: Models | None, settings: Settings, access: Access, limits: Limits, broadcast: Broadcast | None
     ) -> None:
-        self._models, self._settings, self._access, self._limits = models, settings, access, limits
+        self._models = models
+        self._settings = settings
+        self._access = access
+        self._limits = limits
         self._broadcast = broadcast
         self._replay = broadcast.replay if broadcast else None
         self._body = self._replay.motion.body if self._replay else cast(Models, models).engine.body
@@ -150,7 +153,8 @@ class Routes:
         return web.FileResponse(path, headers={"Content-Disposition": "attachment; filename=livemesh.zip"})
 
     async def _upload(self, request: web.Request) -> web.Response:
-        visit, most = self._visit(request), self._limits.upload_bytes
+        visit = self._visit(request)
+        most = self._limits.upload_bytes
         if request.content_length is None:
             raise web.HTTPLengthRequired
         if request.content_length > most:

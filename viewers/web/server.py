@@ -30,7 +30,8 @@ class Server:
         limits: Limits,
         broadcast: Broadcast | None = None,
     ) -> None:
-        self.routes, self._tls = Routes(models, settings, access, limits, broadcast), access.tls()
+        self.routes = Routes(models, settings, access, limits, broadcast)
+        self._tls = access.tls()
         family = socket.AF_INET6 if ":" in access.host else socket.AF_INET
         try:
             self._socket = socket.create_server((access.host, access.port), family=family)

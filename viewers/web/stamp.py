@@ -9,7 +9,9 @@ import numpy as np
 
 from ...scene.arrays import Image
 
-STRIP_PX, CELLS, NUMBERS = 16, 32, 4096
+STRIP_PX = 16
+CELLS = 32
+NUMBERS = 4096
 
 
 def stamped(image: Image, number: int) -> Image:

@@ -15,14 +15,14 @@ from pathlib import Path
 from typing import Literal
 
 from ...engines.models import Models
+from ...exports.results.recorder import Recorder
 from ...scene.arrays import Image
 from ...scene.errors import LivemeshError
 from ...scene.results import FrameResult
-from ...stream.live import LiveSource
 from ...stream.session import Session
 from ...stream.settings import Settings
-from ..recorder import Recorder
-from ..stage import Floor
+from ...stream.sources.live import LiveSource
+from ..display import Floor
 from .broadcast import Broadcast, Shown
 from .limits import Limits
 from .links import RtcLink, SocketLink
@@ -45,13 +45,20 @@ class Visit:
         limits: Limits,
         broadcast: Broadcast | None,
     ) -> None:
-        self.id, self.mode = secrets.token_urlsafe(16), mode
+        self.id = secrets.token_urlsafe(16)
+        self.mode = mode
         self.download: Path | None = None
-        self._link, self._is_stamped, self._body_name = link, is_stamped, body_name
+        self._link = link
+        self._is_stamped = is_stamped
+        self._body_name = body_name
         self._replay = broadcast.replay if broadcast else None
-        self._models, self._settings, self._limits = models, settings, limits
+        self._models = models
+        self._settings = settings
+        self._limits = limits
         self._broadcast = Broadcast("upload") if mode == "upload" else broadcast
-        self._loop, self._left, self._heard_s = asyncio.get_running_loop(), asyncio.Event(), time.monotonic()
+        self._loop = asyncio.get_running_loop()
+        self._left = asyncio.Event()
+        self._heard_s = time.monotonic()
         self._source: LiveSource | None = None
         self._tracker: threading.Thread | None = None
         self._recorder: Recorder | None = None
@@ -137,7 +144,8 @@ class Visit:
     def track(self, source: LiveSource) -> LiveSource:
         if self.is_over:
             raise LivemeshError("That visit is over.")
-        self._source, source.on_status = source, self.say
+        self._source = source
+        source.on_status = self.say
         self._tracker = threading.Thread(target=self._track, args=[source], name="livemesh-visit", daemon=True)
         self._tracker.start()
         return source
@@ -204,7 +212,8 @@ class Visit:
                 self.download = Path(await asyncio.to_thread(shutil.make_archive, stem, "zip", stem))
             problem = "" if frames else "No frames came while it was recording."
         except (OSError, LivemeshError):
-            frames, problem = 0, "The server could not write the recording. Its disk may be full."
+            frames = 0
+            problem = "The server could not write the recording. Its disk may be full."
         self._recorder = self._saving = None
         self._send({"type": "recorded", "frames": frames, "problem": problem})
 

@@ -1,0 +1,1 @@
+"""The commands that time livemesh, and the stand-in visitors that they and the tests use."""

@@ -1,0 +1,1 @@
+"""The commands that make, change and show results; a module each."""

@@ -1,0 +1,1 @@
+"""The commands that train, fit labels and evaluate."""

@@ -1,0 +1,148 @@
+"""Networks on a CPU, through OpenVINO."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...scene.arrays import Array
+from ...scene.files import atomic_path
+from ...scene.region import Crops, pixels_of
+from .interface import Graph, Network
+
+TAIL_CELLS = 8
+"""A graph's tail is its layers that are fewer cells across than this."""
+
+_EXACT = {"INFERENCE_PRECISION_HINT": "f32"}
+
+
+def import_openvino() -> Any:
+    os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
+    import openvino
+
+    return openvino
+
+
+class OpenVinoBackend:
+    name = "openvino"
+
+    def __init__(self, compiled_folder: Path, parallel_calls: int, *, exact: bool = False) -> None:
+        """`exact` keeps even the open image networks in full precision."""
+        openvino = import_openvino()
+        # The bindings set up their numpy tables on first use, and deadlock if two threads get there at once.
+        openvino.Type.f32.to_dtype()
+        openvino.Tensor(np.zeros(1, np.float32), shared_memory=True)
+        self._openvino = openvino
+        self._core = openvino.Core()
+        self._compiled_folder = compiled_folder
+        # These networks are too small to share well between cores, so each call gets one and several run at once.
+        self._config: dict[str, object] = {
+            "NUM_STREAMS": parallel_calls,
+            "INFERENCE_NUM_THREADS": parallel_calls,
+            "ENABLE_CPU_PINNING": False,
+            **(_EXACT if exact else {}),
+        }
+
+    def load(self, graph: Graph) -> Network:
+        if graph.define:  # Large enough for every core at once, and too large to keep a compiled copy of as well.
+            from .torch_network import kept_onnx
+
+            model = self._read(graph, kept_onnx(graph, self._compiled_folder))
+            return _Network(self._core.compile_model(model, "CPU", {"ENABLE_CPU_PINNING": False, **_EXACT}))
+        # Image networks take the precision that the CPU is fastest at; the others give metres, and need all of it.
+        config = self._config if graph.pixel_range else self._config | _EXACT
+        if not graph.exact_tail or config == config | _EXACT:
+            return self._cached(graph, config, "whole", lambda: self._read(graph, graph.path))
+        trunk = self._cached(graph, config, "trunk", lambda: self._split(graph)[0])
+        return _Joined(
+            trunk, self._cached(graph, config | _EXACT, "tail", lambda: self._split(graph)[1]), graph.outputs
+        )
+
+    def _cached(self, graph: Graph, config: dict[str, object], part: str, read: Callable[[], Any]) -> "_Network":
+        cpu = self._core.get_property("CPU", "FULL_DEVICE_NAME")
+        kept = self._compiled_folder / f"{graph.cache_name(config, self._openvino.__version__, cpu, part)}.blob"
+        if kept.exists():
+            with suppress(RuntimeError):  # A damaged file is made again.
+                blob = self._openvino.Tensor(np.fromfile(kept, np.uint8), shared_memory=True)
+                return _Network(self._core.import_model(blob, "CPU", config), blob)
+        compiled = self._core.compile_model(read(), "CPU", config)
+        with suppress(OSError):  # A store may be read-only.
+            kept.parent.mkdir(parents=True, exist_ok=True)
+            with atomic_path(kept) as partial:
+                partial.write_bytes(compiled.export_model().getvalue())
+        return _Network(compiled)
+
+    def _split(self, graph: Graph) -> tuple[Any, Any]:
+        """The trunk, whose first outputs are the tail's inputs, and the tail, which gives the flat outputs."""
+        import openvino.opset13 as operations
+
+        model = self._read(graph, graph.path)
+        from_picture = {model.get_parameters()[0].get_instance_id()}
+        for op in model.get_ordered_ops():
+            if any(value.get_node().get_instance_id() in from_picture for value in op.input_values()):
+                from_picture.add(op.get_instance_id())
+        flat = [result for result in model.get_results() if len(result.output(0).get_partial_shape()) == 2]
+        maps = [result for result in model.get_results() if len(result.output(0).get_partial_shape()) != 2]
+        cuts: dict[int, tuple[Any, Any]] = {}
+        waiting = list(flat)
+        while waiting:
+            for port in waiting.pop().inputs():
+                source = port.get_source_output()
+                shape = port.get_shape()
+                key = source.get_node().get_instance_id()
+                if key in cuts or (key in from_picture and len(shape) == 4 and shape[2] >= TAIL_CELLS):
+                    cuts.setdefault(key, (operations.result(source), operations.parameter(shape, np.float32)))
+                    port.replace_source_output(cuts[key][1].output(0))
+                elif key in from_picture:
+                    from_picture.remove(key)
+                    waiting.append(source.get_node())
+        exits, entries = zip(*cuts.values(), strict=True)
+        return self._openvino.Model([*exits, *maps], model.get_parameters()), self._openvino.Model(flat, list(entries))
+
+    def _read(self, graph: Graph, path: Path) -> Any:
+        whole = self._core.read_model(path)
+        model = self._openvino.Model([whole.output(name).get_node() for name in graph.outputs], whole.get_parameters())
+        if graph.pixel_range is None:
+            return model
+        black, white = graph.pixel_range
+        scale = 255 / (white - black)
+        steps = self._openvino.preprocess.PrePostProcessor(model)
+        steps.input(0).tensor().set_element_type(self._openvino.Type.u8)
+        steps.input(0).preprocess().convert_element_type(self._openvino.Type.f32).mean(-black * scale).scale(scale)
+        return steps.build()
+
+
+class _Network:
+    def __init__(self, compiled: Any, blob: object = None) -> None:
+        """A model that was imported from a `blob` reads its weights there, so that has to last as long."""
+        self._blob = blob
+        self._compiled = compiled
+        self.output_names = [output.get_names() for output in compiled.outputs]
+        self._takes_batches = compiled.input(0).get_partial_shape().is_dynamic
+        self._local = threading.local()
+
+    def __call__(self, batch: Array | Crops, /, *more: Array) -> Sequence[Array]:
+        if not hasattr(self._local, "request"):
+            self._local.request = self._compiled.create_infer_request()
+        inputs = [pixels_of(batch), *more]
+        parts = [inputs] if self._takes_batches else [[one[None] for one in item] for item in zip(*inputs, strict=True)]
+        results = [self._local.request.infer(part, share_inputs=True).to_tuple() for part in parts]
+        return results[0] if len(results) == 1 else [np.concatenate(output) for output in zip(*results, strict=True)]
+
+
+class _Joined:
+    def __init__(self, trunk: _Network, tail: _Network, outputs: Sequence[str]) -> None:
+        self._trunk = trunk
+        self._tail = tail
+        self._cuts = len(trunk.output_names) + len(tail.output_names) - len(outputs)
+        names = trunk.output_names[self._cuts :] + tail.output_names
+        self._order = [next(n for n, each in enumerate(names) if output in each) for output in outputs]
+
+    def __call__(self, batch: Array | Crops, /, *more: Array) -> Sequence[Array]:
+        features = self._trunk(batch, *more)
+        found = *features[self._cuts :], *self._tail(*features[: self._cuts])
+        return [found[n] for n in self._order]

@@ -1,0 +1,1 @@
+"""Fitting a body to points, by Gauss-Newton."""

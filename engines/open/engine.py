@@ -1,0 +1,132 @@
+"""The open engine: the head guesses a body, the lifter a skeleton, and the fitter reconciles both with the picture."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ...scene.arrays import Array, Image
+from ...scene.body import open_body
+from ...scene.camera import Camera
+from ...scene.rotations import matrix_to_rotvec, rotvec_to_matrix, shortest_turn
+from ...scene.skeleton import BODY_JOINTS, KEYPOINT_LANDMARKS, KEYPOINTS, LANDMARKS, indices
+from ..backends.interface import Backend
+from ..engine import Evidence
+from ..fitting.fitter import Bodies, Priors, Targets, fit, placed
+from ..store import ModelStore
+from ..vision.humanfov import HumanFov
+from ..vision.landmarker import Sighting
+from .head import Head
+from .lifter import Lifter
+from .shape import ShapeRegressor
+
+STEPS = 3
+
+# Standard deviations, chosen on rendered people whom the networks were not trained on.
+_LANDMARK_M = np.full(len(LANDMARKS), 0.03)
+_LANDMARK_M[: LANDMARKS.index("left_shoulder")] = 0.05  # The face's many points err together.
+_LANDMARK_M[indices(LANDMARKS, "hip", "pinky", "index", "thumb", "heel", "toe")] = 0.045
+_HIDDEN_FACTOR = 4.0
+_LIFTED_M = np.array([0.02, 0.02, 0.014])
+_TURN_RAD = np.full((len(BODY_JOINTS), 3), 0.15)
+_TURN_RAD[indices(BODY_JOINTS, "spine1", "spine2", "spine3", "collar")] = 0.06
+_TURN_RAD[indices(BODY_JOINTS, "foot")] = 0.01
+_TURN_RAD[indices(BODY_JOINTS, "knee")] = 0.2, 0.02, 0.02
+_TURN_RAD[indices(BODY_JOINTS, "elbow")] = 0.15, 0.2, 0.2
+
+_X, _Y, _Z = np.eye(3)
+_LIMITS = [
+    *((joint, -_Y, -_Z) for joint in ("left_knee", "right_knee")),  # Shins swing backwards,
+    *((joint, bone, _Z) for joint, bone in (("left_elbow", _X), ("right_elbow", -_X))),  # forearms forwards,
+    *((joint, _X, side) for joint in ("left_elbow", "right_elbow") for side in (_Y, -_Y)),  # and not sideways.
+]
+PRIORS = Priors(
+    1 / _TURN_RAD,
+    np.empty(0),
+    indices(BODY_JOINTS, *(joint for joint, _, _ in _LIMITS)),
+    np.array([axes for _, *axes in _LIMITS]),
+)
+
+
+_HINGES = indices(BODY_JOINTS, "knee", "elbow")
+_BONES, _AXES, _FLEXION = np.array([[-_Y, _X, -_Z], [-_Y, _X, -_Z], [_X, _Y, _Z], [-_X, _Y, _Z]]).swapaxes(0, 1)
+_STIFF = indices(BODY_JOINTS, "spine1", "spine2", "spine3", "neck", "head", "collar", "wrist", "ankle", "foot")
+_SLACK = 0.08
+_MAX_STIFF_RAD = 1.55
+
+
+def _keep_limits(rotations: Array) -> None:
+    rotvecs = matrix_to_rotvec(rotations[:, _STIFF])
+    if (angles_rad := np.linalg.norm(rotvecs, axis=-1, keepdims=True)).max() > _MAX_STIFF_RAD:
+        rotations[:, _STIFF] = rotvec_to_matrix(rotvecs * _MAX_STIFF_RAD / angles_rad.clip(_MAX_STIFF_RAD))
+    bones = (rotations[:, _HINGES] @ _BONES[..., None])[..., 0]
+    sideways = (bones * _AXES).sum(-1, keepdims=True)
+    flexion = (bones * _FLEXION).sum(-1, keepdims=True)
+    excess = (sideways - sideways.clip(-_SLACK, _SLACK)) * _AXES + (flexion + _SLACK / 2).clip(max=0) * _FLEXION
+    if excess.any():  # What is taken from the wrong directions goes along the bone.
+        along = np.sign((bones * _BONES).sum(-1, keepdims=True)) * np.linalg.norm(excess, axis=-1, keepdims=True)
+        rotations[:, _HINGES] = shortest_turn(bones, bones - excess + along * _BONES) @ rotations[:, _HINGES]
+
+
+def _of_usual_size(betas: Array) -> Array:
+    """No picture shows the last beta, size."""
+    return np.column_stack([betas, np.zeros(len(betas))])
+
+
+class OpenEngine:
+    name = "open"
+    lens_sd = 0.4
+    seen_type: np.dtype[Any] = np.dtype([])
+    sees_pictures = False
+
+    def __init__(self, backend: Backend, store: ModelStore) -> None:
+        self.body = open_body()
+        self._backend = backend
+        self._store = store
+        self._head = Head(backend, store)
+        self._lifter = Lifter(backend, store)
+        self._points = self.body.point_set(np.concatenate([self.body.landmark_regressor, self.body.keypoint_regressor]))
+
+    @cached_property
+    def _humanfov(self) -> HumanFov:
+        return HumanFov(self._backend, self._store)
+
+    @cached_property
+    def _build(self) -> ShapeRegressor:
+        return ShapeRegressor(self._backend, self._store)
+
+    def see(self, image: Image, camera: Camera, people: Sequence[Sighting]) -> Array:
+        return np.zeros(len(people), self.seen_type)
+
+    def vfov_deg(self, image: Image) -> float:
+        return self._humanfov(image)
+
+    def guess(self, evidence: Evidence) -> tuple[Array, Array]:
+        rotations, betas = self._head(evidence.view)
+        return rotations, _of_usual_size(betas)
+
+    def guess_shape(self, evidence: Evidence, outlines: Array) -> Array:
+        return _of_usual_size(self._build(evidence.view, outlines))
+
+    def keep_limits(self, rotations: Array) -> None:
+        _keep_limits(rotations)
+
+    def fit(self, evidence: Evidence, rotations: Array, betas: Array) -> tuple[Bodies, Array]:
+        rays = evidence.rays
+        view = evidence.view
+        lifted = self._lifter(view, self.body.bone_lengths_m(betas))
+        n = len(betas)
+        seen = slice(len(LANDMARKS))
+        count = len(LANDMARKS) + len(KEYPOINTS)
+        targets = Targets(
+            np.zeros((n, count, 2)), np.zeros((n, count)), np.zeros((n, count, 3)), np.zeros((n, count, 3))
+        )
+        targets.rays[:, seen] = rays.xy
+        targets.ray_weights[:, seen] = rays.inside / (_LANDMARK_M * _HIDDEN_FACTOR ** (1 - rays.visibility))
+        targets.positions[:, seen.stop :] = lifted
+        targets.position_weights[:, seen.stop :] = (
+            0.4 + 0.6 * rays.visibility[:, KEYPOINT_LANDMARKS, None]
+        ) / _LIFTED_M
+        start = placed(self.body, self._points, rotations, betas, targets)
+        return fit(self.body, self._points, start, targets, PRIORS, STEPS), lifted

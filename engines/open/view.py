@@ -1,0 +1,142 @@
+"""Landmarks as the lifter and the head take them: free of the lens, and seen by a camera that is turned to face them.
+
+Turning the camera makes a person at the edge of a wide picture look as they would in its middle, so the networks
+learn each pose once. What that removes (where the person is, and how large) comes back as CameraHMR's box token.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...scene.arrays import Array, doubles, kernel
+from ...scene.camera import Camera
+from ...scene.rotations import shortest_turn
+from ...scene.skeleton import LANDMARKS, indices, mirror_order
+from ..vision.landmarker import DEPTH, PIXEL, VISIBILITY, WORLD
+from . import context
+
+EDGE_MARGIN = 0.02
+"""Landmarks farther outside the picture than this share of it are guesses, and are not used."""
+
+_ORIGINS = indices(
+    LANDMARKS,
+    *("left_shoulder", *["nose"] * 10, "hip", "shoulder", "elbow", "wrist", "wrist", "wrist"),
+    *("right_hip", "left_hip", "hip", "knee", "ankle", "ankle"),
+)
+"""Each landmark is also given relative to this one, so that small parts such as face and hands are not lost."""
+_MOVE_GAINS = 2 / np.sqrt(abs(context.OFFSETS_S))
+
+
+class Rays(NamedTuple):
+    """Landmarks with the lens taken out; one row a sighting."""
+
+    xy: Array
+    """(n, 33, 2) at depth 1."""
+    inside: Array
+    """(n, 33) whether the landmark is in the picture."""
+    visibility: Array
+    """(n, 33)"""
+    hints: Array
+    """(n, 33, 4) the landmark network's own 3D: depth as a share of distance, then metres from the hips."""
+
+    @classmethod
+    def through(cls, camera: Camera, landmarks: Array) -> "Rays":
+        return cls.of(camera.rays(landmarks[..., PIXEL])[..., :2], landmarks, camera.K[1, 1], np.array(camera.size_px))
+
+    @classmethod
+    def of(cls, xy: Array, landmarks: Array, focal_px: Array, size_px: Array) -> "Rays":
+        hints = np.concatenate([landmarks[..., DEPTH, None] / focal_px, landmarks[..., WORLD]], -1)
+        inside = in_picture(landmarks[..., PIXEL], size_px)
+        return cls(xy, inside, landmarks[..., VISIBILITY] * inside, hints)
+
+    def take(self, rows: Array) -> "Rays":
+        return Rays(*(part[rows] for part in self))
+
+    def mirrored(self) -> "Rays":
+        xy, inside, visibility, hints = (part[:, mirror_order(LANDMARKS)] for part in self)
+        return Rays(xy * (-1, 1), inside, visibility, hints * (1, -1, 1, 1))
+
+
+def in_picture(pixels: Array, size_px: Array) -> Array:
+    return np.asarray((abs(pixels / size_px - 0.5) < 0.5 + EDGE_MARGIN).all(-1))
+
+
+class View(NamedTuple):
+    R_camera_view: Array
+    """(n, 3, 3)"""
+    spread: Array
+    """(n,) of the landmarks at depth 1: the unit of length in the features."""
+    posture: Array
+    """(n, features) of the sighting itself."""
+    motion: Array
+    """(n, features) of its context."""
+
+    @classmethod
+    def of(cls, rays: Rays, up_camera: Array | None = None, context_xy: Array | None = None) -> "View":
+        """`up_camera` is (n, 3), and zero where it is not known. It tells a leaning body from a tilted camera.
+
+        `context_xy` is what `context.context_at` gives.
+        """
+        inside = rays.inside[..., None]
+        n = len(rays.xy)
+        share = (inside + 1e-6) / (inside + 1e-6).sum(1, keepdims=True)
+        centre = (share * rays.xy).sum(1)
+        R_camera_view = shortest_turn(np.array([0.0, 0, 1]), np.column_stack([centre, np.ones(n)]))
+        points = np.concatenate([_turned(rays.xy, R_camera_view), rays.hints[..., :1]], -1)
+        now = np.where(inside, points[..., :2], np.nan)[:, context.POINTS]
+        points -= (share * points).sum(1, keepdims=True)
+        spread = np.sqrt((share * points[..., :2] ** 2).sum((1, 2))) + 1e-6
+        points /= spread[:, None, None]
+        local = (points - points[:, _ORIGINS])[..., :2] * inside[:, _ORIGINS]
+        direction = local / (0.1 + np.sqrt((local**2).sum(-1, keepdims=True)))
+        each = [points * (1, 1, 0.3), direction, 2 * rays.hints[..., 1:], rays.visibility[..., None], inside]
+        each_flat = (np.concatenate(each, -1) * inside).reshape(n, -1)
+        up_view = np.zeros((n, 3)) if up_camera is None else (up_camera[:, None] @ R_camera_view)[:, 0]
+        posture = np.column_stack([each_flat, 3 * centre, 10 * spread, np.log(10 * spread), 3 * up_view])
+
+        motion = np.zeros((n, len(context.OFFSETS_S), len(context.POINTS) + 2, 2), np.float32)
+        if context_xy is not None:
+            then = _turned(context_xy.reshape(n, -1, 2), R_camera_view).reshape(context_xy.shape)
+            _describe_moves(doubles(now), doubles(then), np.outer(1 / spread, _MOVE_GAINS), motion)
+        return cls(R_camera_view, spread, posture.clip(-8, 8).astype(np.float32), motion.reshape(n, -1).clip(-8, 8))
+
+    @property
+    def features(self) -> Array:
+        return np.concatenate([self.posture, self.motion], 1)
+
+
+def _turned(xy: Array, R_camera_view: Array) -> Array:
+    turned = xy @ R_camera_view[:, :2] + R_camera_view[:, 2:]
+    return np.asarray(turned[..., :2] / turned[..., 2:].clip(0.1))
+
+
+@kernel
+def _describe_moves(now: Array, then: Array, gains: Array, motion: Array) -> None:
+    """For each offset: each point's move less the mean move, then that mean, then whether and how many are known."""
+    count = now.shape[1]
+    for n in range(len(now)):
+        for offset in range(then.shape[1]):
+            row = motion[n, offset]
+            known = 0
+            mean_x = 0.0
+            mean_y = 0.0
+            for k in range(count):
+                x = then[n, offset, k, 0] - now[n, k, 0]
+                y = then[n, offset, k, 1] - now[n, k, 1]
+                if not np.isnan(x):
+                    known = known + 1
+                    mean_x = mean_x + x
+                    mean_y = mean_y + y
+            gain = gains[n, offset]
+            mean_x = mean_x / max(known, 1)
+            mean_y = mean_y / max(known, 1)
+            for k in range(count):
+                x = then[n, offset, k, 0] - now[n, k, 0]
+                y = then[n, offset, k, 1] - now[n, k, 1]
+                if not np.isnan(x):
+                    row[k, 0] = gain * (x - mean_x)
+                    row[k, 1] = gain * (y - mean_y)
+            row[count, 0] = gain * mean_x
+            row[count, 1] = gain * mean_y
+            row[count + 1, 0] = min(known, 1)
+            row[count + 1, 1] = known / count

@@ -1,0 +1,1 @@
+"""What runs on pictures: detectors, landmarks, hands, silhouettes, lines and the field of view."""

@@ -1,0 +1,143 @@
+"""MediaPipe's landmark network: 33 points on the person in a region."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ...scene.arrays import Array, Image, doubles, kernel, sigmoid
+from ...scene.region import Crops, Region, pixels_of
+from ...scene.skeleton import LANDMARKS, indices, mirror_order
+from .. import catalog
+from ..backends.interface import Backend, Graph, Network
+from ..store import ModelStore
+from .bystanders import Figure, in_the_way, paint_out
+
+SIZE_PX = 256
+HEAT_MAP_CELLS = 64
+MIN_HEAT = 0.5
+"""A heat map that is weaker than this near the regressed point does not refine it."""
+
+_REACH = 3
+_TELLING = indices(LANDMARKS, "nose", "shoulder", "elbow", "wrist", "hip", "knee", "ankle")
+
+PIXEL, VISIBILITY, DEPTH, WORLD = slice(0, 2), 2, 3, slice(4, 7)
+"""The columns of an array of landmarks, (..., 33, 7): x and y in the picture; the chance that the point is not hidden;
+its depth behind the hips in pixels; and the network's own guess in metres from the hips, along the camera's axes."""
+COLUMNS = 7
+_PEAK = COLUMNS
+_SCORE = COLUMNS + 1
+_TWINS = mirror_order((*LANDMARKS, "centre", "top"))
+
+
+class Sighting(NamedTuple):
+    landmarks: Array
+    """(33, 7)"""
+    score: float
+    """The chance that the region holds a person; 0 if the network gave anything that is not a number."""
+    region: Region
+    """The square that fits this person, in which to look next."""
+    heat_peak: float
+    """The mean peak of the heat maps of the trunk's and limbs' landmarks that are in the picture. The score is near 1
+    for all sorts of things once a region has settled on them; this is high only for people. Of rendered people 19 in 20
+    are above 0.5, and things that the detector mistakes for people are nearly all below 0.45."""
+
+    @property
+    def box_px(self) -> Array:
+        """x0, y0, x1, y1, roughly around the person."""
+        pixels = self.landmarks[:, PIXEL]
+        margin = 0.04 * self.region.side_px
+        return np.concatenate([pixels.min(0) - margin, pixels.max(0) + margin])
+
+    @property
+    def confidence(self) -> float:
+        return self.score * min(1.0, self.heat_peak / 0.75)
+
+
+class Landmarker:
+    def __init__(self, backend: Backend, store: ModelStore, thorough: bool = False) -> None:
+        """A `thorough` one adds the heavy network, on the crop and on its mirror image, and takes the median."""
+        outputs = ("Identity", "Identity_1", "Identity_3", "Identity_4")  # All but the mask, a third of the work.
+        self._backend = backend
+        self._graph = Graph(store.path(catalog.LANDMARKER), outputs, (0, 1), exact_tail=True)
+        self._network = backend.load(self._graph)
+        self._heavy = (
+            backend.load(replace(self._graph, path=store.path(catalog.HEAVY_LANDMARKER))) if thorough else None
+        )
+
+    @cached_property
+    def _mask_network(self) -> Network:
+        return self._backend.load(replace(self._graph, outputs=("Identity_2",), exact_tail=False))
+
+    def mask(self, image: Image, region: Region) -> Array:
+        """(256, 256) the chance that each pixel of the region shows the person."""
+        (logits,) = self._mask_network(region.crop(image, SIZE_PX, extend_edges=True))
+        return sigmoid(np.nan_to_num(logits[0, ..., 0]))
+
+    def __call__(self, image: Image, region: Region, figures: Sequence[Figure] = ()) -> Sighting:
+        """`figures` are the people known to be in the picture, who are painted out unless wanted."""
+        crop: Array | Crops = region.crop(image, SIZE_PX, extend_edges=True)
+        if nearby := in_the_way(region, figures):
+            crop = paint_out(pixels_of(crop)[0], region, nearby)[None]
+        points = _opinion(self._network, crop)
+        if self._heavy:
+            points = np.median([points, _opinion(self._heavy, crop), _opinion(self._heavy, crop, mirrored=True)], 0)
+        count = len(LANDMARKS)
+        landmarks = np.zeros((len(points), COLUMNS), np.float32)
+        nobody = Sighting(landmarks[:count], 0.0, region, 0.0)
+        if not np.isfinite(points.sum()):
+            return nobody
+        landmarks[:, PIXEL] = pixels = region.to_pixels(points[:, PIXEL])
+        landmarks[:, VISIBILITY] = sigmoid(points[:, VISIBILITY])
+        landmarks[:, DEPTH] = points[:, DEPTH] * region.side_px / SIZE_PX
+        world_m = points[:, WORLD]
+        landmarks[:, WORLD] = np.column_stack([world_m[:, :2] @ region.R_image_region.T, world_m[:, 2]])
+        following = Region.around_body(pixels[count], pixels[count + 1])  # The next two points frame the body.
+        inside = ((pixels[_TELLING] > 0) & (pixels[_TELLING] < image.shape[1::-1])).all(1)
+        heat_peak = float(points[_TELLING, _PEAK] @ inside / max(inside.sum(), 3))
+        if not (following.side_px > 1 and heat_peak >= 0):
+            return nobody
+        return Sighting(landmarks[:count], float(points[0, _SCORE]), following, heat_peak)
+
+
+def _opinion(network: Network, crop: Array | Crops, mirrored: bool = False) -> Array:
+    """The 35 points in the crop's own terms: the columns of landmarks, the heat map's peak and the score."""
+    regressed, score, heat, world = network(pixels_of(crop)[:, :, ::-1].copy() if mirrored else crop)
+    raw = regressed.reshape(-1, 5)[: len(_TWINS)]
+    points = np.empty((len(_TWINS), _SCORE + 1))
+    if not np.isfinite(raw.sum()):
+        return np.full_like(points, np.nan)
+    shares = doubles(raw[:, :2] / SIZE_PX)
+    points[:, _PEAK] = _refine(shares, np.require(heat[0], np.float32, ["C", "W"]))
+    points[:, _SCORE] = score[0, 0]
+    points[:, PIXEL] = shares
+    points[:, VISIBILITY] = raw[:, 3]
+    points[:, DEPTH] = raw[:, 2]
+    points[:, WORLD] = world.reshape(-1, 3)[: len(points)]
+    if mirrored:
+        points = points[_TWINS]
+        points[:, PIXEL.start], points[:, WORLD.start] = 1 - points[:, PIXEL.start], -points[:, WORLD.start]
+    return points
+
+
+@kernel
+def _refine(shares: Array, heat_logits: Array) -> Array:
+    """Move each point, in place, to the centre of its heat map's cells around it. Gives the peak of those cells."""
+    peaks = np.zeros(len(shares))
+    for k in range(len(shares)):
+        column = int(np.floor(shares[k, 0] * HEAT_MAP_CELLS))
+        row = int(np.floor(shares[k, 1] * HEAT_MAP_CELLS))
+        total = across = down = 0.0
+        for y in range(max(row - _REACH, 0), min(row + _REACH + 1, HEAT_MAP_CELLS)):
+            for x in range(max(column - _REACH, 0), min(column + _REACH + 1, HEAT_MAP_CELLS)):
+                heat = 1 / (1 + np.exp(-heat_logits[y, x, k]))
+                total = total + heat
+                across = across + heat * x
+                down = down + heat * y
+                peaks[k] = max(peaks[k], heat)
+        if peaks[k] >= MIN_HEAT and 0 <= min(column, row) <= max(column, row) < HEAT_MAP_CELLS:
+            shares[k, 0] = across / total / HEAT_MAP_CELLS
+            shares[k, 1] = down / total / HEAT_MAP_CELLS
+    return peaks

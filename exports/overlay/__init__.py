@@ -1,0 +1,1 @@
+"""Meshes drawn over the footage that they came from."""

@@ -1,0 +1,51 @@
+"""`summary.json`: what a run found and how, for people and for scripts."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from ...scene.arrays import Array
+from ...scene.files import atomic_path
+from ...scene.motion import Motion
+from ...scene.rows import by_track, height_m
+
+RUN_KEYS = "engine", "backend", "causal", "tracking_s"
+
+
+def write_summary(motion: Motion, run: Mapping[str, object], path: Path) -> None:
+    """`run` holds what the results themselves do not: the engine, the settings, the time taken."""
+    summary = {
+        "source": motion.source,
+        "frames": len(motion),
+        "stopped_early": motion.stopped_early or None,
+        "body_model": motion.body.name,
+        **run,
+        "shots": [
+            {
+                "first_frame": int(np.searchsorted(motion.frame_shot, n)),
+                "image_size": shot.camera.size_px,
+                "vfov_deg": round(shot.camera.vfov_deg, 2),
+                "vfov_sd_deg": round(shot.vfov_sd_deg, 2),
+                "lens_source": shot.lens_source,
+                "camera_moves": shot.camera_moves,
+                "camera_height_m": None if shot.T_world_camera is None else round(shot.T_world_camera[1, 3], 3),
+            }
+            for n, shot in enumerate(motion.shots)
+        ],
+        "people": [_person(motion.rows[track], motion) for track in by_track(motion.rows["track_id"])],
+    }
+    with atomic_path(path) as partial:
+        partial.write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
+
+
+def _person(rows: Array, motion: Motion) -> dict[str, float]:
+    return {
+        "track_id": int(rows["track_id"][0]),
+        "frames": len(rows),
+        "first_s": round(float(rows["time_s"][0]), 3),
+        "last_s": round(float(rows["time_s"][-1]), 3),
+        "height_m": round(height_m(motion.body, rows["betas"][-1]), 2),
+        "median_distance_m": round(float(np.median(np.linalg.norm(rows["transl"], axis=1))), 2),
+    }

@@ -1,0 +1,75 @@
+"""The turned square of a picture that a network is shown."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .arrays import Array, Image
+
+BODY_MARGIN = 1.25
+"""The landmark network was trained on squares this much wider than the circle around the body."""
+REGION_M = 2.3
+"""The side of an adult's region, which turns pixels into rough metres."""
+
+
+class Region(NamedTuple):
+    x_px: float
+    y_px: float
+    """The centre."""
+    side_px: float
+    turn_rad: float = 0.0
+    """Clockwise, as the picture is seen."""
+
+    @classmethod
+    def around_body(cls, hips_px: Array, top_px: Array) -> "Region":
+        """From the hips' centre and the point, above the head, on the circle that holds the whole body."""
+        dx, dy = top_px - hips_px
+        return cls(float(hips_px[0]), float(hips_px[1]), 2 * BODY_MARGIN * math.hypot(dx, dy), math.atan2(dx, -dy))
+
+    @property
+    def R_image_region(self) -> Array:
+        c = math.cos(self.turn_rad)
+        s = math.sin(self.turn_rad)
+        return np.array([[c, -s], [s, c]])
+
+    def to_pixels(self, shares: Array) -> Array:
+        """(..., 2) positions in the square, from 0 to 1, to pixels of the picture."""
+        return np.asarray((shares - 0.5) * self.side_px @ self.R_image_region.T + (self.x_px, self.y_px))
+
+    def to_shares(self, pixels: Array) -> Array:
+        """The inverse of `to_pixels`."""
+        return np.asarray((pixels - (self.x_px, self.y_px)) @ self.R_image_region / self.side_px + 0.5)
+
+    def affine(self, size_px: int) -> Array:
+        """(2, 3) from a pixel of the crop to the picture."""
+        return np.column_stack([self.R_image_region * self.side_px / size_px, self.to_pixels(np.zeros(2))])
+
+    def crop(self, image: Image, size_px: int, *, extend_edges: bool) -> "Crops":
+        return Crops(image, self.affine(size_px)[None], (size_px, size_px), extend_edges)
+
+
+class Crops(NamedTuple):
+    """Parts of one picture, not yet cut out: a back end with a GPU cuts them there."""
+
+    image: Image
+    """Not to be changed while more crops of it may be asked for: a GPU keeps the copy that it was first sent."""
+    affines: Array
+    """(n, 2, 3) from a pixel of each crop to the picture. Whole numbers are pixel centres in both."""
+    size_px: tuple[int, int]
+    extend_edges: bool
+    """Whether beyond the picture is the edge's own colour, or black."""
+
+    def pixels(self) -> Array:
+        """(n, height, width, 3), sampled bilinearly."""
+        import cv2  # A machine that crops on its GPU may have none.
+
+        border = cv2.BORDER_REPLICATE if self.extend_edges else cv2.BORDER_CONSTANT
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return np.array(
+            [cv2.warpAffine(self.image, a, self.size_px, flags=flags, borderMode=border) for a in self.affines]
+        )
+
+
+def pixels_of(batch: Array | Crops) -> Array:
+    return batch.pixels() if isinstance(batch, Crops) else batch

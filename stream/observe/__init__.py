@@ -1,0 +1,1 @@
+"""From frames to observations. All that needs pixels happens here."""

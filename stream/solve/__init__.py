@@ -1,0 +1,1 @@
+"""From observations to cameras and bodies. Nothing here sees a pixel."""

@@ -1,0 +1,92 @@
+"""Pictures that a program already holds: all at once, or one at a time."""
+
+import math
+from collections.abc import Generator, Iterable
+from typing import Self
+
+import numpy as np
+
+from ...engines.models import Models
+from ...scene.arrays import Array, Image
+from ...scene.errors import LivemeshError
+from ...scene.results import FrameResult
+from ..session import Session
+from ..settings import Settings
+from .files import Frame
+
+
+class Arrays:
+    """A source of one picture, or of any number at a constant rate."""
+
+    name = "arrays"
+    damage = ""
+    live = False
+
+    def __init__(self, images: Array | Iterable[Image], fps: float | None) -> None:
+        is_picture = isinstance(images, np.ndarray) and images.ndim < 4
+        if not is_picture and (fps is None or not 0 < fps < math.inf):
+            raise LivemeshError("frames need their rate: give fps, above 0")
+        self._images = [np.asarray(images)] if is_picture else images
+        self._fps = fps or 1.0
+        self.frame_count: int | None = 1 if is_picture else None
+
+    def frames(self) -> Generator[Frame]:
+        number = -1
+        for number, image in enumerate(self._images):
+            yield Frame(number, number / self._fps, own_image(image))
+        if number < 0:
+            raise LivemeshError("there are no frames")
+
+
+class Pushed:
+    """A live source that has a frame only when it has just been given one."""
+
+    name = "arrays"
+    damage = ""
+    live = True
+
+    def __init__(self) -> None:
+        self.frame_count: int | None = None
+        self._frame: Frame | None = None
+
+    def push(self, image: Image, time_s: float) -> Frame:
+        if not (self._frame.time_s if self._frame else -math.inf) < time_s < math.inf:
+            raise LivemeshError(f"each frame's time must be later than the last, and {time_s} is not")
+        self._frame = Frame(self._frame.number + 1 if self._frame else 0, float(time_s), own_image(image))
+        return self._frame
+
+    def frames(self) -> Generator[Frame]:
+        while self._frame:
+            yield self._frame
+
+
+class Tracker:
+    """For a program with a loop of its own. Close it, or use it in a `with`, to free its threads."""
+
+    def __init__(self, settings: Settings | None = None, models: Models | None = None) -> None:
+        self._source = Pushed()
+        self._results = Session(self._source, settings or Settings(), models or Models()).frames()
+
+    def update(self, image: Image, time_s: float) -> FrameResult:
+        """The people in this picture, going by it and those before."""
+        self._source.push(image, time_s)
+        if (result := next(self._results, None)) is None:
+            raise LivemeshError("this tracker is closed")
+        return result
+
+    def close(self) -> None:
+        self._results.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def own_image(image: Image) -> Image:
+    """A copy, since frames are held for a while and the caller may fill theirs again."""
+    image = np.array(image, order="C")
+    if image.dtype != np.uint8 or image.shape[2:] != (3,) or not image.size:
+        raise LivemeshError(f"a picture must be (height, width, 3) RGB of uint8, not {image.shape} of {image.dtype}")
+    return image

@@ -1,0 +1,1 @@
+"""One body over time: flips, shape, smoothing and contacts."""

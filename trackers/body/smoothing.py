@@ -1,0 +1,190 @@
+"""Smoothing a track's motion, on its true timestamps.
+
+Every channel goes through two constant-velocity Kalman filters in turn. Each predicts, so steady motion has no lag,
+and the second takes out the jitter that the first lets through. With hindsight each is also run back again (Rauch,
+Tung and Striebel). Joints are smoothed as the matrices of their orientations in the camera's frame: those have no
+seams to jump across, and their depth row, which is the noisiest, can be smoothed more than the rest.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...engines.fitting.fitter import Bodies
+from ...scene.arrays import Array, doubles, kernel
+from ...scene.body import BodyModel
+from ...scene.camera import NEAR_M
+from ...scene.rotations import nearest_rotation
+from ...scene.skeleton import BODY_JOINTS, JOINTS, KEYPOINTS, LANDMARKS, indices, to_global, to_local
+
+
+class _Pass(NamedTuple):
+    """One of the two filters."""
+
+    bandwidth: float
+    tolerance: float
+    """Factors on the cut-off frequencies, and on the misses that loosen it."""
+    rate_gain: float = 1.0
+    """The share of Kalman's gain that the rate gets."""
+    rate_lasts_s: float = np.inf
+    """Of a joint's turning."""
+
+
+class _Tuning(NamedTuple):
+    trunk_hz: float
+    limb_hz: float
+    sideways_hz: float
+    depth_hz: float
+    first_rate_variance: float
+    """A person may well be moving when first seen."""
+    passes: tuple[_Pass, _Pass]
+
+
+# Chosen on rendered clips. Limbs swing back and forth, so without hindsight a filter that trusts its rate overshoots.
+_WITH_HINDSIGHT = _Tuning(2.0, 3.4, 3.0, 0.8, 5e4, (_Pass(1, 1), _Pass(1.4, 1)))
+_CAUSAL = _Tuning(2.8, 3.7, 2.9, 0.45, 500, (_Pass(1, 1.15, 0.4, 0.09), _Pass(1.15, 0.42, 0.5, 0.7)))
+DEPTH_ROW = 0.7
+"""A factor on a joint's cut-off frequency."""
+HIDDEN_NOISE, SEEN_HAND_NOISE, UNSEEN_HAND_NOISE = 16.0, 0.1, 6.0
+"""Variances, against that of a limb in view. The hand network is far more precise than the body's."""
+MISS_RAD, MISS_M, MISS_S, MAX_LOOSENING = 0.05, 0.02, 0.08, 200.0
+"""A filter that misses by more than this, on average over this long, loosens."""
+
+_SHOULDERS = indices(KEYPOINTS, "shoulder")
+_TRUNK = indices(BODY_JOINTS, "pelvis", "spine1", "spine2", "spine3", "neck", "head", "collar")
+_LIMBS = indices(BODY_JOINTS, "hip", "knee", "ankle", "foot", "shoulder", "elbow", "wrist")
+_LIMB_ENDS = indices(LANDMARKS, "knee", "ankle", "toe", "toe", "elbow", "wrist", "index")
+_ARMS = indices(BODY_JOINTS, "shoulder", "elbow", "wrist").reshape(3, 2).T
+_FINGERS = np.arange(len(BODY_JOINTS), len(JOINTS)).reshape(2, -1)
+_ROWS = [1] * 6 + [DEPTH_ROW] * 3
+_LONGEST_STEP_S = 0.2
+MIN_TRUST = 0.01
+
+
+class Smoother:
+    def __init__(self, body: BodyModel, hindsight: bool, strength: float = 1.0) -> None:
+        """`strength` divides the cut-off frequencies; 0 turns smoothing off."""
+        self._body = body
+        self._hindsight = hindsight
+        self._strength = strength
+        self._last_s: float | None = None
+        self._tuning = _WITH_HINDSIGHT if hindsight else _CAUSAL
+        self._states = dict[_Pass, Array]()
+
+    def __call__(
+        self, bodies: Bodies, times_s: Array, trust: Array, visibility: Array, hands_seen: Array | None = None
+    ) -> Bodies:
+        """Smooth the next rows of the track. Each has a `trust` from 0 to 1, and its landmarks' visibility."""
+        (n, joints) = bodies.rotations.shape[:2]
+        tuning = self._tuning
+        if not self._strength:
+            return bodies._replace(rotations=nearest_rotation(bodies.rotations))
+        # The chest is what is placed: unlike the pelvis it is nearly always in the picture.
+        chest = self._chest(bodies)
+        depth = chest[:, 2:].clip(NEAR_M)
+        orientations = to_global(bodies.rotations, self._body.parents).reshape(n, -1)
+        values = np.column_stack([orientations, chest[:, :2] / depth, np.log(depth)])
+
+        joint_hz = np.full(joints, tuning.limb_hz)
+        joint_noise = np.ones((n, joints))
+        joint_hz[_TRUNK] = tuning.trunk_hz
+        joint_noise[:, _LIMBS] = HIDDEN_NOISE ** (1 - visibility[:, _LIMB_ENDS])
+        if hands_seen is not None and joints == len(JOINTS):
+            for side, (arm, fingers) in enumerate(zip(_ARMS, _FINGERS, strict=True)):
+                joint_noise[:, fingers] = np.where(hands_seen[:, side, None], SEEN_HAND_NOISE, UNSEEN_HAND_NOISE)
+                joint_noise[hands_seen[:, side, None] & np.isin(np.arange(joints), arm)] = SEEN_HAND_NOISE
+        hertz = np.append(np.outer(joint_hz, _ROWS), [tuning.sideways_hz] * 2 + [tuning.depth_hz])
+        noise = np.column_stack([joint_noise.repeat(9, 1), np.ones((n, 3))]) / trust.clip(MIN_TRUST)[:, None]
+        steps_s = np.diff(times_s, prepend=times_s[0] - _LONGEST_STEP_S if self._last_s is None else self._last_s)
+        steps_s = doubles(steps_s.clip(1e-4))
+        self._last_s = times_s[-1]
+        tolerance = np.append(
+            np.tile([MISS_RAD] * 6 + [3 * MISS_RAD] * 3, joints), [MISS_M / depth.mean()] * 2 + [np.inf]
+        )
+        for each in tuning.passes:
+            process_noise = (2 * np.pi * hertz * each.bandwidth / self._strength) ** 4
+            drag = (np.arange(len(hertz)) < 9 * joints) / each.rate_lasts_s
+            rate_gain = np.full(len(hertz), each.rate_gain)
+            rate_gain[-1] = 1  # Depth is filtered so hard that it would trail behind a walker.
+            channels = np.array([process_noise, tolerance * each.tolerance * self._strength, drag, rate_gain])
+            start = self._states[each] if each in self._states else _unknown(values[0], tuning.first_rate_variance)
+            per_step = noise / steps_s.clip(max=_LONGEST_STEP_S)[:, None]
+            states = _filter(doubles(values), per_step, steps_s, channels, start)
+            self._states[each] = states[-1].copy()
+            if self._hindsight:
+                _run_back(states, steps_s)
+            values = states[..., 0]
+            noise = np.ones_like(noise)
+
+        rotations = to_local(nearest_rotation(values[:, :-3].reshape(n, joints, 3, 3)), self._body.parents)
+        unplaced = Bodies(rotations, bodies.betas, np.zeros((n, 3)))
+        chest = np.column_stack([values[:, -3:-1], np.ones(n)]) * np.exp(values[:, -1:])
+        return unplaced._replace(transl=chest - self._chest(unplaced))
+
+    def _chest(self, bodies: Bodies) -> Array:
+        return np.asarray(self._body.points(self._body.keypoints, *bodies)[:, _SHOULDERS].mean(1))
+
+
+def _unknown(values: Array, rate_variance: float) -> Array:
+    """A state has, by channel: value, rate, their covariance's three entries, the recent miss, the process noise."""
+    state = np.zeros((len(values), 7))
+    state[:, 0] = values
+    state[:, 2] = 1e7
+    state[:, 4] = rate_variance
+    return state
+
+
+@kernel
+def _predict(state: Array, dt: float, process_noise: float) -> tuple[float, float, float, float, float]:
+    x = state[0]
+    v = state[1]
+    xx = state[2]
+    xv = state[3]
+    vv = state[4]
+    q = process_noise * dt
+    return x + v * dt, v, xx + 2 * xv * dt + (vv + q / 3) * dt * dt, xv + (vv + q / 2) * dt, vv + q
+
+
+@kernel
+def _filter(values: Array, noise: Array, steps_s: Array, channels: Array, start: Array) -> Array:
+    """`channels` has four rows: the process_noise, the tolerance, how fast the rate dies away, and the rate's gain."""
+    states = np.empty((values.shape[0], values.shape[1], 7))
+    process_noise = channels[0]
+    tolerance = channels[1]
+    drag = channels[2]
+    rate_gain = channels[3]
+    for n in range(values.shape[0]):
+        dt = steps_s[n]
+        for c in range(values.shape[1]):
+            before = states[n - 1, c] if n else start[c]
+            state = states[n, c]
+            # Misses that keep to one side are not noise but a sudden move, so the filter loosens.
+            x, v, xx, xv, vv = _predict(before, dt, process_noise[c])
+            miss = values[n, c] - x
+            steady_miss = miss * np.sqrt(noise[n, c] / (xx + noise[n, c]))  # Alike at any frame rate.
+            state[5] = before[5] + (steady_miss - before[5]) / (1 + MISS_S * noise[n, c])
+            state[6] = process_noise[c] * min(1 + (state[5] / tolerance[c]) ** 4, MAX_LOOSENING)
+            x, v, xx, xv, vv = _predict(before, dt, state[6])
+            gain_x = xx / (xx + noise[n, c])
+            gain_v = xv / (xx + noise[n, c])
+            state[0] = x + gain_x * miss
+            state[1] = (v + rate_gain[c] * gain_v * miss) * np.exp(-drag[c] * dt)
+            state[2] = xx - gain_x * xx
+            state[3] = xv - gain_x * xv
+            state[4] = vv - gain_v * xv
+    return states
+
+
+@kernel
+def _run_back(states: Array, steps_s: Array) -> None:
+    for n in range(len(states) - 2, -1, -1):
+        dt = steps_s[n + 1]
+        for c in range(states.shape[1]):
+            x, v, xx, xv, vv = _predict(states[n, c], dt, states[n + 1, c, 6])
+            miss_x = states[n + 1, c, 0] - x
+            miss_v = states[n + 1, c, 1] - v
+            determinant = xx * vv - xv * xv
+            pull_x = (vv * miss_x - xv * miss_v) / determinant
+            pull_v = (xx * miss_v - xv * miss_x) / determinant + dt * pull_x
+            states[n, c, 0] += states[n, c, 2] * pull_x + states[n, c, 3] * pull_v
+            states[n, c, 1] += states[n, c, 3] * pull_x + states[n, c, 4] * pull_v

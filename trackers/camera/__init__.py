@@ -1,0 +1,1 @@
+"""The camera over time: cuts, the lens, its motion and the floor."""

@@ -1,0 +1,131 @@
+"""Which lens a shot was taken with.
+
+A lens is known (given, or read from the file) or estimated. The estimate weighs focal lengths by a prior and by each
+cue's likelihood: the scene's lines, the people, and the engine's network.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ...engines.engine import Engine
+from ...engines.vision.lines import align, find_segments
+from ...scene.arrays import Array, Image
+from ...scene.camera import Camera, focal_length_px
+from ...scene.errors import LivemeshError
+from ...scene.results import Shot
+from .pedestrians import pedestrians_log_likelihood
+
+PRIOR_SHORT_SIDE_DEG = 43.0
+"""What a common webcam (78 degrees on the diagonal) and a phone's main camera show of 16:9 video. Crops to other
+shapes mostly cut the long side, so the short one is what lenses have in common."""
+
+LOG_SCALES = np.linspace(-1.0, 1.8, 36)
+"""The focal lengths that are weighed, as logarithms of their ratio to the prior's: from 94 degrees to 7."""
+_FINE = np.linspace(LOG_SCALES[0], LOG_SCALES[-1], 561)
+
+CUE_FAILS = 0.1
+"""The chance that a cue is simply wrong, as lines are in a room with no right angles."""
+PINHOLE_SD = 0.03
+"""Distortion and an off-centre lens leave the focal length this uncertain, however clear the scene."""
+TRUSTED_NETWORK_SD = 0.2
+"""A network this good, as the official HumanFoV is, has learnt the prior and the other cues, and decides alone."""
+MIN_CONTRAST = 6.0
+"""A picture whose grey levels deviate less than this is blank."""
+
+
+def _normal(mean: float, sd: float) -> Array:
+    return np.asarray(np.exp(-0.5 * ((_FINE - mean) / sd) ** 2) / sd)
+
+
+_VIDEO_PRIOR = 0.7 * _normal(0, 0.18) + 0.3 * _normal(0.1, 0.5)
+_PHOTO_PRIOR = 0.4 * _normal(-0.2, 0.15) + 0.6 * _normal(0.2, 0.5)
+"""Phones take 4:3 photographs of about 53 degrees; other cameras zoom."""
+
+
+def prior_camera(size_px: tuple[int, int], log_scale: float = 0.0) -> Camera:
+    return Camera.from_focal(focal_length_px(PRIOR_SHORT_SIDE_DEG, min(size_px)) * math.exp(log_scale), size_px)
+
+
+def vfov_sd_deg(camera: Camera, focal_sd: float) -> float:
+    """From the deviation of the focal length, as a share of it."""
+    return math.degrees(focal_sd * math.sin(math.radians(camera.vfov_deg)))
+
+
+def is_blank(image: Image) -> bool:
+    step = max(1, min(image.shape[:2]) // 40)
+    return bool(image[::step, ::step, 1].std() < MIN_CONTRAST)
+
+
+@dataclass
+class LensEvidence:
+    """What has been seen through one lens. It holds for any size of the same picture."""
+
+    is_photo: bool
+    segments: list[tuple[Array, tuple[int, int]]] = field(default_factory=list)
+    """Of each picture, with its size."""
+    lines: list[Array] = field(default_factory=list)
+    network: list[float] = field(default_factory=list)
+    network_sd: float = math.inf
+    people: Array = field(default_factory=lambda: np.zeros(len(LOG_SCALES)))
+
+    def add(self, image: Image, people_px: Sequence[Array], engine: Engine | None) -> None:
+        """Without an engine only the lines are kept, for the floor."""
+        self.segments.append((find_segments(image, people_px), (image.shape[1], image.shape[0])))
+        if engine is None:
+            return
+        segments, size_px = self.segments[-1]
+        alignment = align(segments, prior_camera(size_px), np.exp(LOG_SCALES))
+        self.lines.append(alignment.log_likelihood)
+        if math.isfinite(vfov_deg := engine.vfov_deg(image)):
+            self.network.append(math.log(focal_length_px(vfov_deg, size_px[1]) / prior_camera(size_px).K[1, 1]))
+            self.network_sd = engine.lens_sd
+
+    def add_people(self, landmarks: Array, track_ids: Array, size_px: tuple[int, int]) -> None:
+        self.people = pedestrians_log_likelihood(landmarks, track_ids, prior_camera(size_px), np.exp(LOG_SCALES))
+
+    def shot(self, size_px: tuple[int, int]) -> Shot:
+        """The median lens. Pictures of one scene repeat each other's errors, so they are averaged, not multiplied."""
+        if self.network and self.network_sd < TRUSTED_NETWORK_SD:
+            camera = prior_camera(size_px, float(np.median(self.network)))
+            return Shot(camera, "estimate", vfov_sd_deg(camera, self.network_sd))
+        prior = _PHOTO_PRIOR if self.is_photo else _VIDEO_PRIOR
+        cues = [np.mean(self.lines, 0)] if self.lines else []
+        if self.network:
+            cues.append(-0.5 * ((LOG_SCALES - np.median(self.network)) / self.network_sd) ** 2)
+        weights = prior.copy()
+        for cue in (*cues, self.people):
+            likelihood = np.exp(np.interp(_FINE, LOG_SCALES, cue - cue.max()))
+            weights *= CUE_FAILS + (1 - CUE_FAILS) * likelihood / np.average(likelihood, weights=prior)
+        long, middle, short = (
+            prior_camera(size_px, log_scale)
+            for log_scale in np.interp((0.84, 0.5, 0.16), np.cumsum(weights) / weights.sum(), _FINE)
+        )
+        informed = abs(weights / weights.sum() - prior / prior.sum()).sum() > 0.1
+        return Shot(
+            middle,
+            "estimate" if informed else "prior",
+            math.hypot((short.vfov_deg - long.vfov_deg) / 2, vfov_sd_deg(middle, PINHOLE_SD)),
+        )
+
+
+def calibrated(calibration: Camera, size_px: tuple[int, int]) -> Camera:
+    """The calibration for pictures of this size."""
+    (width, height) = size_px
+    (known_width, known_height) = calibration.size_px
+    if not any(calibration.size_px):  # The file gave no size, but a principal point is always near the middle.
+        cx, cy = calibration.K[:2, 2]
+        if max(abs(cx / width - 0.5), abs(cy / height - 0.5)) > 0.12:
+            raise LivemeshError(
+                f"the calibration's principal point ({cx:.0f}, {cy:.0f}) is far from the middle of a {width} x "
+                f"{height} picture; add the width and height that it was made for"
+            )
+        return Camera(calibration.K, size_px, calibration.distortion)
+    if abs(width * known_height / (height * known_width) - 1) > 0.02:
+        raise LivemeshError(
+            f"the calibration is for {known_width} x {known_height} pictures, but the upright picture is "
+            f"{width} x {height}, another shape"
+        )
+    return calibration.resized(size_px)

@@ -1,0 +1,1 @@
+"""Following people in the picture: search, association and appearance."""

@@ -1,0 +1,111 @@
+"""What tells one person from another: where they are, how they stand and what they wear."""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from ...engines.open.view import in_picture
+from ...engines.vision.bystanders import Figure
+from ...engines.vision.landmarker import PIXEL, Sighting
+from ...scene.arrays import Array, Image
+from ...scene.region import REGION_M
+from ...scene.skeleton import LANDMARKS, indices
+
+SAME_TRUNK_M = 0.14
+SAME_JOINT_M = 0.08
+SAME_JOINTS = 5
+
+_PAIRS = indices(LANDMARKS, "shoulder", "elbow", "wrist", "hip", "knee", "ankle").reshape(-1, 2)
+_SPINE = indices(LANDMARKS, "ear", "shoulder", "hip").reshape(3, 2)
+_LIMBS = indices(LANDMARKS, "elbow", "wrist", "knee", "ankle")
+_SAMPLES = 12
+
+
+def _swatches() -> Array:
+    """(parts x samples, 33) weights of landmarks that give points on the chest, the belly, the thighs and the shins."""
+    weights = np.zeros((4, _SAMPLES, len(LANDMARKS)))
+    parts = (
+        ("shoulder", "hip", 0.1, 0.4),
+        ("shoulder", "hip", 0.5, 0.8),
+        ("hip", "knee", 0.2, 0.8),
+        ("knee", "ankle", 0.1, 0.7),
+    )
+    for part, (top, bottom, first, last) in enumerate(parts):
+        for n, down in enumerate(np.linspace(first, last, _SAMPLES)):
+            right = (0.2, 0.5, 0.8)[n % 3] if top == "shoulder" else n % 2
+            weights[part, n, indices(LANDMARKS, top, bottom)] = np.outer((1 - down, down), (1 - right, right)).ravel()
+    return weights.reshape(-1, len(LANDMARKS))
+
+
+_SWATCHES = _swatches()
+
+
+class Appearance(NamedTuple):
+    sighting: Sighting
+    spine_px: Array
+    """(3, 2) the middles of the ears, the shoulders and the hips."""
+    limbs: Array
+    """(8, 2) from the chest, in rough metres."""
+    colours: Array
+    """(4, 3) of the clothes; NaN where they are out of the picture."""
+    in_view: bool
+
+    @classmethod
+    def of(cls, sighting: Sighting, image: Image) -> "Appearance":
+        pixels = sighting.landmarks[:, PIXEL]
+        size_px = np.array(image.shape[1::-1])
+        spine_px = pixels[_SPINE].sum(1) / 2
+        points = _SWATCHES @ pixels
+        x, y = points.clip(0, size_px - 1).astype(int).T
+        colours = np.sort(image[y, x].reshape(-1, _SAMPLES, 3), 1)[:, _SAMPLES // 2].astype(float)
+        colours[~in_picture(points, size_px).reshape(-1, _SAMPLES).all(1)] = np.nan
+        limbs = (pixels[_LIMBS] - spine_px[1]) * REGION_M / sighting.region.side_px
+        return cls(sighting, spine_px, limbs, colours, bool(in_picture(pixels, size_px).sum() >= 5))
+
+    @property
+    def side_px(self) -> float:
+        return self.sighting.region.side_px
+
+    @property
+    def place_px(self) -> Array:
+        return np.asarray((self.spine_px[1] + self.spine_px[2]) / 2)
+
+    @property
+    def figure(self) -> Figure:
+        return Figure(self.sighting.landmarks[:, PIXEL], self.side_px)
+
+    def is_same_body(self, other: "Appearance") -> bool:
+        """Their trunks coincide, or many of their joints do, as when two guesses share one pair of legs."""
+        m_per_px = 2 * REGION_M / (self.side_px + other.side_px)
+        trunk_m = sorted(map(math.dist, self.spine_px.tolist(), other.spine_px.tolist()))[1] * m_per_px
+        if not SAME_TRUNK_M <= trunk_m < 1:
+            return trunk_m < SAME_TRUNK_M
+        mine, theirs = (look.sighting.landmarks[_PAIRS, PIXEL] for look in (self, other))
+        gaps_px = np.linalg.norm(mine - np.stack([theirs, theirs[:, ::-1]]), axis=-1)
+        return bool((gaps_px * m_per_px < SAME_JOINT_M).sum((1, 2)).max() >= SAME_JOINTS)
+
+    def overlaps(self, other: "Appearance") -> bool:
+        mine = self.sighting.box_px
+        theirs = other.sighting.box_px
+        return bool((np.maximum(mine[:2], theirs[:2]) < np.minimum(mine[2:], theirs[2:])).all())
+
+
+class Portrait:
+    """A track's first picture, to tell a person from a poster: a living body never keeps every pixel."""
+
+    SIZE_PX = 48
+
+    def __init__(self, look: Appearance, image: Image) -> None:
+        self._box = look.sighting.box_px.clip(0, image.shape[1::-1] * 2).astype(int)
+        self._shape, self._first = image.shape, self._patch(image)
+
+    def has_changed(self, image: Image) -> bool:
+        return image.shape != self._shape or bool((abs(self._patch(image) - self._first) > 10).mean() > 0.015)
+
+    def _patch(self, image: Image) -> Array:
+        x0, y0, x1, y1 = self._box
+        part = image[y0:y1, x0:x1, 1] if x1 > x0 and y1 > y0 else image[:1, :1, 1]
+        patch = cv2.resize(part, (self.SIZE_PX,) * 2, interpolation=cv2.INTER_AREA).astype(float)
+        return np.asarray(patch * 128 / (patch.mean() + 10))  # Free of the exposure.

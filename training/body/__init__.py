@@ -1,0 +1,1 @@
+"""Baking the open body, and the points that are regressed from it."""

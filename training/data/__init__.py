@@ -1,0 +1,1 @@
+"""Training data: motion capture, rendered people, panoramas and label files."""

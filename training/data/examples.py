@@ -1,0 +1,111 @@
+"""Endless training examples, from a finite number of rendered people.
+
+Each rendered person gives one real set of the landmark network's mistakes. An example moves that person a little,
+changes their shape, and makes the same mistakes about the new pose.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...engines.open import context
+from ...engines.open.view import Rays, View, in_picture
+from ...scene.arrays import Array
+from ...scene.body import BodyModel
+from ...scene.rotations import rotvec_to_matrix
+from ...scene.skeleton import BODY_JOINTS, LANDMARKS, indices, mirror_order
+from ...trackers.body.flips import SWAPS, relabelled
+from .mocap import mirrored
+from .neighbours import seen_around
+from .render import Seen
+
+_HIPS = indices(LANDMARKS, "hip")
+_TRUNK_AND_LIMBS = np.arange(len(LANDMARKS)) >= LANDMARKS.index("left_shoulder")
+_NUDGE_RAD = np.full((len(BODY_JOINTS), 3), 0.04)
+_NUDGE_RAD[indices(BODY_JOINTS, "shoulder", "wrist", "head", "ankle")] = 0.1
+_NUDGE_RAD[indices(BODY_JOINTS, "elbow")] = 0, 0.05, 0  # Hinges stay hinges.
+_NUDGE_RAD[indices(BODY_JOINTS, "knee")] = 0.04, 0, 0
+
+
+class Examples(NamedTuple):
+    rays: Rays
+    rotations: Array
+    betas: Array
+    transl: Array
+    half_size: Array
+    """(n, 2) the picture's corner, at depth 1."""
+    up: Array
+    """(n, 3) in the camera's frame; zero where it is not known."""
+    travel_m: Array
+    """See `staging.travel_m`."""
+    points: Array
+    """(n, 33, 3) where the landmarks truly are."""
+
+    @classmethod
+    def of(cls, seen: Seen, body: BodyModel) -> "Examples":
+        """As the network saw them, but with its flips mended, as tracking would."""
+        rays = seen.rays()
+        points = body.points(body.landmarks, seen.rotations, seen.betas, seen.transl)
+        true = _at_depth_1(points)
+        options = (relabelled(rays, np.full(len(seen), labelling)) for labelling in range(len(SWAPS)))
+        misses = np.array([(np.linalg.norm(option.xy - true, axis=2) * option.inside).sum(1) for option in options])
+        misses[1:] *= 1.3  # Only a clear flip shows as a jump.
+        half_size = seen.size_px / 2 / seen.focal_px[:, None]
+        mended = relabelled(rays, misses.argmin(0))
+        return cls(mended, seen.rotations, seen.betas, seen.transl, half_size, seen.up, seen.travel_m, points)
+
+    def take(self, rows: Array) -> "Examples":
+        return Examples(self.rays.take(rows), *(part[rows] for part in self[1:]))
+
+    def mirrored(self) -> "Examples":
+        twins = self.travel_m[:, :, mirror_order(context.NAMES)], self.points[:, mirror_order(LANDMARKS)]
+        transl, *vectors = (part * (-1, 1, 1) for part in (self.transl, self.up, *twins))
+        return Examples(self.rays.mirrored(), mirrored(self.rotations), self.betas, transl, self.half_size, *vectors)
+
+    def varied(self, body: BodyModel, rng: np.random.Generator) -> "Examples":
+        n = len(self.betas)
+
+        def each(low: float, high: float) -> Array:
+            return rng.uniform(low, high, (n, 1, 1))
+
+        rotations = self.rotations @ rotvec_to_matrix(rng.normal(size=(n, *_NUDGE_RAD.shape)) * _NUDGE_RAD)
+        orbit = rotvec_to_matrix(rng.normal(0, 0.06, (n, 3)) + self.up * rng.normal(0, 0.12, (n, 1)))
+        rotations[:, 0] = orbit @ rotations[:, 0]
+        betas = 0.7 * self.betas + np.sqrt(1 - 0.7**2) * rng.normal(size=self.betas.shape)
+        growth = body.bone_lengths_m(betas).sum(1) / body.bone_lengths_m(self.betas).sum(1)
+        transl = self.transl * growth[:, None]
+        points = body.points(body.landmarks, rotations, betas, transl)
+        old = self.points
+        new = points / growth[:, None, None]
+        depth_m = old[..., 2:].clip(0.3)
+
+        # The network does better on photographs than on our renderings, but is not biased in quite the same way.
+        mistakes = (self.rays.xy - _at_depth_1(old)) * each(0.3, 1.1)
+        noise_m = rng.normal(size=mistakes.shape) * each(0, 0.012) * np.where(_TRUNK_AND_LIMBS, 1, 0.2)[:, None]
+        xy = _at_depth_1(new) + mistakes + noise_m / depth_m
+        inside = in_picture(xy + self.half_size[:, None], 2 * self.half_size[:, None])
+        inside &= rng.random(inside.shape) > 0.003
+        visibility = (self.rays.visibility + rng.normal(0, 0.1, inside.shape)).clip(0, 1) * inside
+
+        moved_m = new - old
+        moved_m -= moved_m[:, _HIPS].mean(1, keepdims=True)
+        world_m = self.rays.hints[..., 1:] + moved_m + rng.normal(size=moved_m.shape) * each(0, 0.03)
+        tilted_m = world_m @ rotvec_to_matrix(rng.normal(size=(n, 3)) * (0.12, 0.08, 0.02))
+        distance_m = depth_m.mean(1, keepdims=True)
+        depth = self.rays.hints[..., :1] + (tilted_m - self.rays.hints[..., 1:])[..., 2:] / distance_m
+        hints = np.concatenate([depth * each(0.6, 1.4), tilted_m * each(0.85, 1.15)], -1) * (each(0, 1) > 0.1)
+        up = (self.up[:, None] @ orbit.mT + rng.normal(size=(n, 1, 3)) * each(0, 0.05)) * (each(0, 1) > 0.4)
+        travel_m = (self.travel_m.reshape(n, -1, 3) @ orbit.mT * growth[:, None, None]).reshape(self.travel_m.shape)
+        rays = Rays(xy, inside, visibility, hints)
+        return Examples(rays, rotations, betas, transl, self.half_size, up[:, 0], travel_m, points)
+
+    def view(self, rng: np.random.Generator) -> View:
+        """With the context that a file, a live source or a photograph would give."""
+        xy = seen_around(self.points[:, context.POINTS], self.rays.xy[:, context.POINTS], self.travel_m, rng)
+        corner = self.half_size[:, None, None]
+        xy[~in_picture(xy + corner, 2 * corner)] = np.nan
+        return View.of(self.rays, self.up, xy)
+
+
+def _at_depth_1(points: Array) -> Array:
+    return np.asarray(points[..., :2] / points[..., 2:].clip(0.1))

@@ -1,0 +1,112 @@
+"""Random people in front of random cameras."""
+
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+
+from ...engines.open import context
+from ...scene.arrays import Array
+from ...scene.body import BodyModel
+from ...scene.camera import Camera
+from ...scene.skeleton import BODY_JOINTS, KEYPOINTS, indices
+from .mocap import LEG_M, RATE_HZ, Mocap, X, Y, Z, turn
+
+CLOSE_UP_SHARE = 0.3
+_ASPECTS = np.array([16 / 9, 16 / 9, 4 / 3, 9 / 16, 9 / 16, 3 / 4])
+_LEVEL = np.diag([1.0, -1, -1])
+"""From a Y-up world to a level camera that looks along -Z, at the front of a body at rest."""
+
+
+@dataclass(frozen=True)
+class Staged:
+    """Many people, each alone before a camera of their own. Every field has one row a person."""
+
+    rotations: Array
+    """(n, 22, 3, 3); the first is in the camera's frame."""
+    betas: Array
+    transl: Array
+    focal_px: Array
+    size_px: Array
+    close_up: Array
+    up: Array
+    """In the camera's frame."""
+    mocap_frame: Array
+
+    def __len__(self) -> int:
+        return len(self.betas)
+
+    def __getitem__(self, rows: Array | slice) -> Self:
+        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    def camera(self, row: int) -> Camera:
+        return Camera.from_focal(self.focal_px[row], (int(self.size_px[row, 0]), int(self.size_px[row, 1])))
+
+
+def stage(body: BodyModel, mocap: Mocap, n: int, rng: np.random.Generator) -> Staged:
+    """Whole bodies from any side and height, and close-ups of the upper body as webcams take them."""
+    close_up = rng.random(n) < CLOSE_UP_SHARE
+
+    def either(close: Array | float, whole: Array | float) -> Array:
+        return np.where(close_up, close, whole)
+
+    frames = mocap.draw(n, rng)
+    rotations = mocap.dressed(frames, either(0.55, 0.1), rng)
+    pelvis_height_m = mocap.at(frames)[1][:, 1]
+    heading = np.arctan2(*(rotations[:, 0, :, 2] + np.cross(rotations[:, 0, :, 0], Y))[:, [0, 2]].T)
+    facing = rng.random(n) < either(0.8, 0.4)
+    yaw = np.where(facing, rng.normal(0, either(0.55, 0.8)), rng.uniform(-np.pi, np.pi, n))
+    rotations[:, 0] = turn(Y, yaw - heading) @ rotations[:, 0]
+    betas = rng.normal(size=(n, body.beta_count))
+    keypoints = body.points(body.keypoints, rotations, betas, np.zeros((n, 3)))
+    neck = keypoints[:, indices(KEYPOINTS, "shoulder", "ear")].mean(1)
+    target = np.where(close_up[:, None], neck, (keypoints.max(1) + keypoints.min(1)) / 2)
+
+    aspect = either(rng.choice(_ASPECTS[:4], n), rng.choice(_ASPECTS, n))
+    size = np.column_stack([aspect, np.ones(n)]) / np.maximum(aspect, 1)[:, None]
+    long_fov_deg = np.where(rng.random(n) < 0.15, rng.uniform(12, 50, n), rng.triangular(45, 68, 110, n))
+    focal = 0.5 / np.tan(np.radians(long_fov_deg) / 2)
+    shown_m = np.exp(either(rng.uniform(np.log(0.5), np.log(1.6), n), rng.triangular(0.5, 0.9, 2.3, n)))
+    distance_m = np.maximum(shown_m * focal / size[:, 1], either(0.55, 1.5))
+
+    height_m = np.where(rng.random(n) < 0.8, rng.triangular(0.1, 1.35, 2.1, n), rng.uniform(1.8, 2.5 + distance_m / 3))
+    above_m = either(rng.normal(0.08, 0.25 * distance_m.clip(max=1.5)), height_m - pelvis_height_m - target[:, 1])
+    elevation = np.arcsin((above_m / distance_m).clip(-0.7, 0.85))
+    spare_m = size * (distance_m / focal)[:, None] - np.column_stack([either(0.4, 0.7), either(0.45, 1.6)])
+    reach = np.arctan(spare_m.clip(0.1) / 2 / distance_m[:, None])  # How far off the axis the person can stand.
+    aside, below = rng.triangular(-1, 0, 1, (2, n)) * reach.T
+    below -= either(0.5 * reach[:, 1], 0)  # People frame themselves with the head above the middle.
+    level = (rng.random(n) < 0.6) & (abs(elevation) < reach[:, 1] + 0.03)
+    pitch = np.where(level, rng.normal(0, 0.05, n), elevation - below)
+    roll = rng.normal(0, rng.choice([0.02, 0.1, 0.5], n, p=[0.75, 0.2, 0.05]))
+
+    R_camera_world = turn(Z, roll) @ turn(X, pitch) @ turn(Y, aside) @ _LEVEL
+    sight_line = np.column_stack([np.zeros(n), -np.sin(elevation), -np.cos(elevation)])
+    transl = np.einsum("nab,nb->na", R_camera_world, sight_line * distance_m[:, None] - target)
+    rotations[:, 0] = R_camera_world @ rotations[:, 0]
+    up = R_camera_world[:, :, 1]
+    return Staged(rotations, betas, transl, 1280 * focal, np.rint(1280 * size), close_up, up, frames)
+
+
+def travel_m(body: BodyModel, mocap: Mocap, staged: Staged, rng: np.random.Generator) -> Array:
+    """(n, offsets, points, 3) how far `engines.context`'s points move as each person's clip plays on, or back.
+
+    NaN is beyond the clip's end. Clips play at several speeds, and mostly slower: people are calmer than performers.
+    """
+    paces = rng.triangular(0.3, 1, 1.3, (len(staged), 1))
+    hip, ankle = indices(BODY_JOINTS, "left_hip", "left_ankle")
+    leg = body.rest_joints[:, hip, 1] - body.rest_joints[:, ankle, 1]
+    sizes = (leg[0] + staged.betas @ leg[1:])[:, None] / LEG_M
+    now, now_m = mocap.at(staged.mocap_frame)
+    R_camera_capture = staged.rotations[:, 0] @ now[:, 0].mT
+    travels = []
+    here = body.points(body.landmarks, staged.rotations, staged.betas, staged.transl)
+    for steps in np.rint(paces * context.OFFSETS_S * RATE_HZ).astype(int).T:
+        frames = mocap.later(staged.mocap_frame, steps)
+        then, then_m = mocap.at(frames.clip(0))
+        rotations = then @ now.mT @ staged.rotations
+        rotations[:, 0] = R_camera_capture @ then[:, 0]
+        transl = staged.transl + sizes * np.einsum("nab,nb->na", R_camera_capture, then_m - now_m)
+        there = body.points(body.landmarks, rotations, staged.betas, transl)
+        travels.append(np.where(frames[:, None, None] < 0, np.nan, (there - here)[:, context.POINTS]))
+    return np.stack(travels, 1)

@@ -1,0 +1,137 @@
+"""Training the lifter and the head: what they are asked, and how their answers are marked."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from ...engines.open.head import POSE_VALUES
+from ...engines.open.lifter import lifter_input
+from ...scene.arrays import Array
+from ...scene.body import BodyModel
+from ...scene.skeleton import (
+    BODY_JOINTS,
+    BONES,
+    KEYPOINT_HIPS,
+    KEYPOINT_LANDMARKS,
+    KEYPOINTS,
+    LANDMARKS,
+    PARENTS,
+    indices,
+    to_global,
+)
+from ..body.bake import adult_body
+from ..data.examples import Examples
+from ..data.render import Seen
+from .loop import Job
+from .networks import ResidualMlp, optimisers
+
+BATCH = 1024
+LEARNING_RATE = 3e-3
+UNSEEN_WEIGHT = 0.25
+"""Of what is out of the picture."""
+
+_PARENTS = PARENTS[1 : len(BODY_JOINTS)]
+_FACE = indices(KEYPOINTS, "nose", "eye", "ear")
+_JOINT_LANDMARKS = indices(
+    LANDMARKS,
+    *("left_hip", "knee", "right_hip", "ankle", "left_shoulder", "toe", "right_shoulder", "toe"),
+    *("nose", "shoulder", "nose", "elbow", "wrist", "index"),
+)
+"""For each joint, a landmark that shows how it is turned."""
+
+
+def _ancestry() -> Tensor:
+    """(22, 21) whether the bone that ends in each joint but the root lies on the way to each joint."""
+    table = torch.zeros(len(BODY_JOINTS), len(BODY_JOINTS))
+    for joint, parent in enumerate(_PARENTS, 1):
+        table[joint] = table[parent]
+        table[joint, joint] = 1
+    return table[:, 1:]
+
+
+_ANCESTRY = _ancestry()
+
+
+def pose_job(name: str, people: Path) -> Job:
+    """`name` is "lifter" or "head"; `people` is the folder of rendered people."""
+    body = adult_body()
+    lifting = name == "lifter"
+    arrays, outputs = (_lifter_arrays, 3 * len(KEYPOINTS)) if lifting else (_head_arrays, POSE_VALUES + body.beta_count)
+    training, validation = (Examples.of(Seen.load(people, split), body) for split in ("train", "val"))
+
+    def batch(step: int, rng: np.random.Generator) -> tuple[Array, ...]:
+        examples = training.take(rng.integers(len(training.betas), size=BATCH))
+        return arrays((examples.mirrored() if step % 2 else examples).varied(body, rng), body, rng)
+
+    held_out = arrays(validation, body, np.random.default_rng(0))
+    network = ResidualMlp(held_out[0].shape[1], outputs)
+    steppers = optimisers(network, [network.first.weight, *network.blocks.parameters()], LEARNING_RATE)
+    return Job(name, network, steppers, batch, held_out, _lifter_loss if lifting else _head_loss, "mm")
+
+
+def _distance(difference: Tensor) -> Tensor:
+    """Plain distances rather than squares, so that hidden limbs, which cannot be known, do not drown the rest."""
+    return (difference.square().sum(-1) + 1e-6).sqrt()
+
+
+def _misplacement(error: Tensor, weights: Tensor) -> Tensor:
+    """Of (n, points, 3) about their own middle, since in a close-up nobody knows where the hips are."""
+    middle = (weights[:, None] @ error) / weights.sum(1)[:, None, None]
+    return (weights * _distance(error - middle)).mean()
+
+
+def _weights(examples: Examples, landmarks: Array) -> Array:
+    return np.where(examples.rays.inside[:, landmarks], 1, UNSEEN_WEIGHT)
+
+
+def _lifter_arrays(examples: Examples, body: BodyModel, rng: np.random.Generator) -> tuple[Array, ...]:
+    """The bone lengths are those of an estimate of the shape, as in use. They set the size of the answer."""
+    view = examples.view(rng)
+    n = len(examples.betas)
+    known = rng.uniform(0.1, 1, (n, 1))
+    estimate = known * examples.betas + np.sqrt(known * (1 - known)) * rng.normal(size=examples.betas.shape)
+    bones_m = body.bone_lengths_m(estimate)
+    keypoints = body.points(body.keypoints, examples.rotations, examples.betas, examples.transl) @ view.R_camera_view
+    keypoints -= keypoints[:, KEYPOINT_HIPS].mean(1, keepdims=True)
+    scale = bones_m.sum(1) / body.bone_lengths_m(examples.betas).sum(1)
+    return lifter_input(view, bones_m), keypoints * scale[:, None, None], _weights(examples, KEYPOINT_LANDMARKS)
+
+
+def _lifter_loss(output: Tensor, keypoints: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+    """For the joints and for the vectors between them, which is ExtraPose's direction loss."""
+    error = output.view(keypoints.shape) - keypoints
+    from_hips = _distance(error - error[:, KEYPOINT_HIPS].mean(1, keepdim=True))
+    bones = _distance(error[:, BONES[:, 1]] - error[:, BONES[:, 0]]) * weights[:, BONES[:, 1]]
+    face = _misplacement(error[:, _FACE], weights[:, _FACE])
+    joints = _misplacement(error, weights) + 0.2 * (weights * from_hips).mean() + 0.01 * _distance(error).mean()
+    return 0.5 * joints + 0.4 * bones.mean() + 0.1 * face, 1e3 * from_hips.mean()
+
+
+def _head_arrays(examples: Examples, body: BodyModel, rng: np.random.Generator) -> tuple[Array, ...]:
+    view = examples.view(rng)
+    rotations = examples.rotations.copy()
+    rotations[:, 0] = view.R_camera_view.mT @ rotations[:, 0]
+    rest = body.rest_joints[0, : len(BODY_JOINTS)]
+    bones_m = rest[1:] - rest[_PARENTS]
+    return view.features, to_global(rotations).mT, examples.betas, _weights(examples, _JOINT_LANDMARKS), bones_m
+
+
+def _head_loss(
+    output: Tensor, true_axes: Tensor, betas: Tensor, weights: Tensor, bones_m: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Orientations, those relative to the parent's, joint positions and shape. Axes are rows here."""
+    first, second = output[:, :POSE_VALUES].reshape(len(output), -1, 2, 3).unbind(2)
+    x = normalize(first, dim=-1)
+    y = normalize(second - (second * x).sum(-1, keepdim=True) * x, dim=-1)
+    axes = torch.stack([x, y, torch.linalg.cross(x, y)], 2)
+    error = axes - true_axes
+    turned = _distance(error.flatten(2)) * weights
+    local = _distance((axes[:, 1:] @ axes[:, _PARENTS].mT - true_axes[:, 1:] @ true_axes[:, _PARENTS].mT).flatten(2))
+    joints = _ANCESTRY.to(error) @ (bones_m[..., None] * error[:, _PARENTS]).sum(2)
+    shape = (output[:, POSE_VALUES:] - betas).square().mean()
+    lengths = (first.norm(dim=-1) - 1).square().mean() + (second - y).square().mean()
+    pose = _misplacement(joints, weights) + 0.15 * turned.mean() + 0.1 * (local * weights[:, 1:]).mean()
+    return pose + 0.02 * shape + 0.01 * lengths, 1e3 * _distance(joints).mean()

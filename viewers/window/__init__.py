@@ -1,0 +1,1 @@
+"""The Open3D window, which runs in a process of its own."""
