@@ -21,6 +21,8 @@ from .skeleton import BODY_JOINTS, BONES, JOINTS
 OPEN_BODY_PATH = Path(__file__).parent / "data" / "open_body.npz"
 SMPL_JOINTS = (*BODY_JOINTS, "left_hand", "right_hand")
 
+_EVEN_SPACING_M = 0.035
+
 
 class PointSet(NamedTuple):
     """Weighted means of vertices, rearranged so that they can be posed exactly without skinning the mesh.
@@ -42,9 +44,9 @@ class PointSet(NamedTuple):
 class BodyModel:
     name: str
     template: Array
-    """(vertices, 3)"""
+    """(vertices, 3) the mean shape at rest."""
     shape_dirs: Array
-    """(betas, vertices, 3) metres for one standard deviation."""
+    """(betas, vertices, 3) the blend shapes: metres for one standard deviation."""
     faces: Array
     """(faces, 3), counter-clockwise from outside."""
     rest_joints: Array
@@ -56,7 +58,7 @@ class BodyModel:
     skin_weights: Array
     """(vertices, slots)"""
     keypoint_regressor: Array
-    """(17, vertices) for `skeleton.KEYPOINTS`."""
+    """(17, vertices) the weights of vertices that give `skeleton.KEYPOINTS`."""
     landmark_regressor: Array
     """(33, vertices) where on this body the landmark network puts `skeleton.LANDMARKS`."""
     pose_dirs: Array | None = None
@@ -104,10 +106,11 @@ class BodyModel:
 
     @cached_property
     def even_vertices(self) -> Array:
-        """Some that lie about 3.5 cm apart. Most of the others are in the face and the fingers."""
-        return np.asarray(np.unique(np.floor(self.template / 0.035), axis=0, return_index=True)[1])
+        """The indices of an evenly spaced subset of vertices. Most of the others are in the face and fingers."""
+        return np.asarray(np.unique(np.floor(self.template / _EVEN_SPACING_M), axis=0, return_index=True)[1])
 
     def point_set(self, regressor: Array) -> PointSet:
+        """The points of a (points, vertices) regressor, in the form that `points` and the fitter pose."""
         point, vertex = np.nonzero(regressor)
         joint = self.skin_joints[vertex]
         share = doubles(regressor[point, vertex, None] * self.skin_weights[vertex])
@@ -122,7 +125,7 @@ class BodyModel:
         return PointSet(pairs // len(self.parents), pairs % len(self.parents), np.bincount(term, share[used]), levers)
 
     def rest_vertices(self, betas: Array) -> Array:
-        """(betas,) to (vertices, 3)."""
+        """The shaped mesh before posing: (betas,) to (vertices, 3)."""
         return np.asarray(self.template + np.einsum("b,bvi->vi", betas.astype(np.float32), self.shape_dirs))
 
     def vertices(self, pose: Array, betas: Array, transl: Array) -> Array:
@@ -140,7 +143,7 @@ class BodyModel:
         return posed
 
     def points(self, points: PointSet, rotations: Array, betas: Array, transl: Array) -> Array:
-        """(n, joints, 3, 3), (n, betas) and (n, 3) to (n, points, 3). Joints beyond those given stay at rest."""
+        """Posed (n, points, 3) from (n, joints, 3, 3), (n, betas) and (n, 3). Further joints stay at rest."""
         posed = np.zeros((len(betas), points.point[-1] + 1, 3))
         state = doubles(rotations), doubles(betas), doubles(transl), doubles(self.rest_joints), self.parents
         _pose_points(*state, *points, posed)
@@ -176,7 +179,7 @@ def shape_into(basis: Array, betas: Array, shaped: Array) -> None:
 def pose_joints(
     rotations: Array, betas: Array, transl: Array, rest_joints: Array, parents: Array
 ) -> tuple[Array, Array, Array]:
-    """Each joint's orientation and position after posing, and its position before."""
+    """Forward kinematics: each joint's orientation and position after posing, and its position before."""
     orientation = np.zeros((len(parents), 3, 3))
     position = np.empty((len(parents), 3))
     rest = np.empty((len(parents), 3))

@@ -14,6 +14,10 @@ _SAMPLE_X = np.add.outer(np.arange(_BLOCK_PX), (0.375, 0.875, 0.125, 0.625)).ast
 _SAMPLE_Y = np.tile(np.array((0.125, 0.375, 0.625, 0.875), np.float32), _BLOCK_PX)
 """Four samples a pixel on a rotated grid, as graphics cards place them, for a block of pixels side by side."""
 
+_DEPTH_SCALE = 1e7
+_MAX_INVERSE_DEPTH = 1e9
+"""Inverse depth is stored as a whole number, `_DEPTH_SCALE` over metres, which must fit 32 bits."""
+
 
 class Mesh(NamedTuple):
     vertices_camera: Array
@@ -38,7 +42,7 @@ def draw_meshes(image: Image, camera: Camera, meshes: Sequence[Mesh], opacity: f
 
 @kernel
 def bounding_box(pixels: Array) -> tuple[float, float, float, float]:
-    """x0, y0, x1, y1 around (n, 2) points."""
+    """The box x0, y0, x1, y1 around (n, 2) points."""
     x0 = np.inf
     y0 = np.inf
     x1 = -np.inf
@@ -76,8 +80,9 @@ def vertex_normals(vertices: Array, faces: Array) -> Array:
 
 @kernel
 def _rasterise(pixels: Array, vertices: Array, faces: Array, colours: Array, samples: Array) -> None:
-    """A sample holds inverse depth above 24 bits of colour, so that the largest value is the nearest surface.
+    """Draw one mesh's front faces into `samples`.
 
+    A sample holds inverse depth above 24 bits of colour, so that the largest value is the nearest surface.
     The innermost loop has a fixed length, no branch and single precision, so that it becomes a few vector instructions.
     """
     height = samples.shape[0]
@@ -106,7 +111,7 @@ def _rasterise(pixels: Array, vertices: Array, faces: Array, colours: Array, sam
         uy = single(-cx / area)
         vx = single(-by / area)
         vy = single(bx / area)
-        near = _plane(1e7 / vertices[a, 2], 1e7 / vertices[b, 2], 1e7 / vertices[c, 2])
+        near = _plane(_DEPTH_SCALE / vertices[a, 2], _DEPTH_SCALE / vertices[b, 2], _DEPTH_SCALE / vertices[c, 2])
         red = _plane(colours[a, 0], colours[b, 0], colours[c, 0])
         green = _plane(colours[a, 1], colours[b, 1], colours[c, 1])
         blue = _plane(colours[a, 2], colours[b, 2], colours[c, 2])
@@ -120,7 +125,11 @@ def _rasterise(pixels: Array, vertices: Array, faces: Array, colours: Array, sam
                     dy = top + _SAMPLE_Y[s]
                     u = ux * dx + uy * dy
                     v = vx * dx + vy * dy
-                    shaded = _at(near, u, v, 1e9) << 24 | _at(red, u, v, 255) << 16 | _at(green, u, v, 255) << 8
+                    shaded = (
+                        _at(near, u, v, _MAX_INVERSE_DEPTH) << 24
+                        | _at(red, u, v, 255) << 16
+                        | _at(green, u, v, 255) << 8
+                    )
                     shaded |= _at(blue, u, v, 255)
                     inside = (u >= 0) & (v >= 0) & (u + v <= 1)
                     at = first + np.uint64(s)
@@ -129,16 +138,19 @@ def _rasterise(pixels: Array, vertices: Array, faces: Array, colours: Array, sam
 
 @kernel
 def _plane(a: float, b: float, c: float) -> tuple[np.float32, np.float32, np.float32]:
+    """A value at a triangle's first corner, and its change towards each of the other two."""
     return np.float32(a), np.float32(b - a), np.float32(c - a)
 
 
 @kernel
 def _at(plane: tuple[np.float32, np.float32, np.float32], u: np.float32, v: np.float32, most: float) -> np.int64:
+    """A `_plane`'s value at barycentric coordinates `u` and `v`, clamped between 0 and `most`."""
     return np.int64(np.int32(min(max(plane[0] + u * plane[1] + v * plane[2], np.float32(0)), np.float32(most))))
 
 
 @kernel
 def _blend(samples: Array, image: Array, left: int, top: int, opacity: float) -> None:
+    """Average each pixel's samples and blend them over the picture, in 16-bit fixed point."""
     weight = int(opacity * 2**16 / _SAMPLES)
     for y in range(len(samples)):
         row = samples[y]

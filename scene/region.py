@@ -14,16 +14,17 @@ REGION_M = 2.3
 
 
 class Region(NamedTuple):
+    """A rotated square region of interest, centred on `x_px` and `y_px`."""
+
     x_px: float
     y_px: float
-    """The centre."""
     side_px: float
     turn_rad: float = 0.0
-    """Clockwise, as the picture is seen."""
+    """The square's rotation, clockwise as the picture is seen."""
 
     @classmethod
     def around_body(cls, hips_px: Array, top_px: Array) -> "Region":
-        """From the hips' centre and the point, above the head, on the circle that holds the whole body."""
+        """A person's region, from their hips' centre and the point above the head on the circle that holds them."""
         dx, dy = top_px - hips_px
         return cls(float(hips_px[0]), float(hips_px[1]), 2 * BODY_MARGIN * math.hypot(dx, dy), math.atan2(dx, -dy))
 
@@ -42,7 +43,7 @@ class Region(NamedTuple):
         return np.asarray((pixels - (self.x_px, self.y_px)) @ self.R_image_region / self.side_px + 0.5)
 
     def affine(self, size_px: int) -> Array:
-        """(2, 3) from a pixel of the crop to the picture."""
+        """(2, 3) the affine map from a pixel of the crop to the picture."""
         return np.column_stack([self.R_image_region * self.side_px / size_px, self.to_pixels(np.zeros(2))])
 
     def crop(self, image: Image, size_px: int, *, extend_edges: bool) -> "Crops":
@@ -53,7 +54,7 @@ class Crops(NamedTuple):
     """Parts of one picture, not yet cut out: a back end with a GPU cuts them there."""
 
     image: Image
-    """Not to be changed while more crops of it may be asked for: a GPU keeps the copy that it was first sent."""
+    """The picture. Do not change it while more crops may be asked for: a GPU keeps the first copy sent."""
     affines: Array
     """(n, 2, 3) from a pixel of each crop to the picture. Whole numbers are pixel centres in both."""
     size_px: tuple[int, int]
@@ -61,7 +62,7 @@ class Crops(NamedTuple):
     """Whether beyond the picture is the edge's own colour, or black."""
 
     def pixels(self) -> Array:
-        """(n, height, width, 3), sampled bilinearly."""
+        """(n, height, width, 3) the crops, cut out on the CPU with bilinear sampling."""
         import cv2  # A machine that crops on its GPU may have none.
 
         border = cv2.BORDER_REPLICATE if self.extend_edges else cv2.BORDER_CONSTANT

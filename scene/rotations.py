@@ -7,7 +7,7 @@ from .arrays import Array, doubles, kernel, unit
 
 @kernel
 def exp_into(x: float, y: float, z: float, matrix: Array) -> None:
-    """Rodrigues' formula."""
+    """Write the rotation vector (x, y, z) into `matrix`, by Rodrigues' formula."""
     angle = max(np.sqrt(x * x + y * y + z * z), 1e-12)
     s = np.sin(angle) / angle
     c = 2 * (np.sin(angle / 2) / angle) ** 2
@@ -24,7 +24,7 @@ def exp_into(x: float, y: float, z: float, matrix: Array) -> None:
 
 @kernel
 def log_into(m: Array, rotvec: Array) -> None:
-    """The rotation vector of length at most pi, through the best-conditioned multiple of the quaternion."""
+    """Write `m`'s rotation vector, at most pi long, by way of the best-conditioned multiple of its quaternion."""
     trace = m[0, 0] + m[1, 1] + m[2, 2]
     i = 0 if m[0, 0] >= max(m[1, 1], m[2, 2]) else (1 if m[1, 1] >= m[2, 2] else 2)
     j = (i + 1) % 3
@@ -90,6 +90,7 @@ def columns_to_matrix(first: Array, second: Array) -> Array:
 
 
 def nearest_rotation(matrices: Array) -> Array:
+    """The projection of (..., 3, 3) matrices onto SO(3): the orthogonal Procrustes solution."""
     left, _, right = np.linalg.svd(matrices)
     left[..., 2] *= np.linalg.det(left @ right)[..., None]
     return np.asarray(left @ right)

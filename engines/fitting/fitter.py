@@ -16,27 +16,36 @@ from ...scene.camera import NEAR_M
 from ...scene.rotations import exp_into, log_into, multiply_into
 
 OUTLIER_SIGMAS = 3.0
+"""The scale of Cauchy's loss, in standard deviations."""
 MAX_STEP_RAD = 0.5
 """A step that would turn any joint farther is shortened: the linear model does not hold that far."""
 _LIMIT_RAD = 0.01
-_SHIFT, _TURNS = 3, 6
-"""The unknowns in order: the translation, the 3D points' shift, three for each joint, then the betas if free."""
+"""The standard deviation of a joint limit, and the margin at which it starts to push back."""
+_SHIFT = 3
+_TURNS = 6
+"""Offsets into the unknowns: the translation, the 3D points' shift, three for each joint, then any free betas."""
+
+_MIN_START_DEPTH_M = 0.25
+"""No body starts with its centre nearer the camera."""
+_DAMPING = 1e-3
 
 
 class Bodies(NamedTuple):
+    """The parameters of some posed bodies, one row each."""
+
     rotations: Array
     """(n, joints, 3, 3); any further joints of the body stay at rest."""
     betas: Array
     """(n, betas)"""
     transl: Array
-    """(n, 3)"""
+    """(n, 3) metres in the camera's frame."""
 
 
 class Targets(NamedTuple):
-    """A weight is 1 over a standard deviation in metres, and 0 where there is no target."""
+    """The 2D and 3D points to fit. A weight is 1 over a standard deviation in metres, or 0 for no target."""
 
     rays: Array
-    """(n, points, 2) at depth 1."""
+    """(n, points, 2) where each point was seen, at depth 1."""
     ray_weights: Array
     """(n, points)"""
     positions: Array
@@ -46,11 +55,14 @@ class Targets(NamedTuple):
 
 
 class Priors(NamedTuple):
+    """The terms that hold a fit near its start and within the joint limits."""
+
     turn_weights: Array
     """(joints, 3) 1 over the radians that each joint may well turn from its start, about its own axes."""
     beta_weights: Array
     """(betas,) likewise; empty to hold the shape."""
     limit_joints: Array
+    """(limits,) the joint that each limit applies to."""
     limit_axes: Array
     """(limits, 2, 3) the first axis, turned by the joint, may not point against the second, fixed in its parent."""
 
@@ -65,11 +77,12 @@ def placed(body: BodyModel, points: PointSet, rotations: Array, betas: Array, ta
     mean_miss = (weights * misses).sum(1)
     spread = targets.rays - mean_ray[:, None]
     depth = (weights * spread * misses).sum((1, 2)) / ((weights * spread**2).sum((1, 2)) + 1e-12)
-    depth = depth.clip(0.25 - (weights[..., 0] * posed[..., 2]).sum(1))
+    depth = depth.clip(_MIN_START_DEPTH_M - (weights[..., 0] * posed[..., 2]).sum(1))
     return Bodies(rotations, betas, np.column_stack([mean_ray * depth[:, None] - mean_miss, depth]))
 
 
 def fit(body: BodyModel, points: PointSet, start: Bodies, targets: Targets, priors: Priors, steps: int) -> Bodies:
+    """The bodies after `steps` of Gauss-Newton from `start`, which is left as it is."""
     fitted = Bodies(*(np.array(part, np.float64, order="C") for part in start))
     model = doubles(body.rest_joints), body.parents
     _fit_each(fitted, Targets(*map(doubles, targets)), points, priors, *model, steps)
@@ -121,6 +134,7 @@ def _fit_each(
 
 @kernel
 def _best_shift(terms: Array, point: Array, positions: Array, weights: Array, shift: Array) -> None:
+    """Set `shift` to the weighted mean offset of the body's points from their 3D targets."""
     for axis in range(3):
         gap = 0.0
         total = 1e-12
@@ -137,6 +151,7 @@ def _add_points(
     normal: Array, joints: int, orientation: Array, position: Array, terms: Array, shift: Array,
     points: PointSet, targets: Targets, n: int, rest_joints: Array, parents: Array,
 ) -> None:  # fmt: skip
+    """Add body `n`'s reprojection and 3D residuals to the normal equations."""
     size = normal.shape[1]
     first_beta = _TURNS + 3 * joints
     jacobian = np.empty((3, size))
@@ -190,7 +205,7 @@ def _add_points(
 def _add_shape_change(
     jacobian: Array, orientation: Array, j: int, weight: float, lever: Array, rest_joints: Array, parents: Array
 ) -> None:
-    """A beta changes the term's lever, and every bone between its joint and the root."""
+    """Add one term's derivatives by the betas, which change its lever and every bone up to the root."""
     for b in range(jacobian.shape[1]):
         for axis in range(3):
             jacobian[axis, b] += weight * rest_joints[b + 1, 0, axis]
@@ -205,12 +220,13 @@ def _add_shape_change(
 
 @kernel
 def _add_priors(normal: Array, rotations: Array, start_rotations: Array, priors: Priors) -> None:
+    """Add the pose prior and the joint limits to the normal equations."""
     size = normal.shape[1]
     turned = np.empty((3, 3))
     rotvec = np.empty(3)
     row = np.empty(size)
     for i in range(_TURNS):
-        normal[i, i] += 1e-3  # Keeps the equations solvable when there are no targets of one kind.
+        normal[i, i] += _DAMPING  # Keeps the equations solvable when there are no targets of one kind.
     for j in range(len(rotations)):
         multiply_into(start_rotations[j].T, rotations[j], turned)
         log_into(turned, rotvec)
@@ -236,6 +252,7 @@ def _add_priors(normal: Array, rotations: Array, start_rotations: Array, priors:
 
 @kernel
 def _robust(weight: float, residual: float) -> float:
+    """The weight that Cauchy's loss leaves to a residual, for iteratively reweighted least squares."""
     return float(weight / np.sqrt(1 + (weight * residual / OUTLIER_SIGMAS) ** 2))
 
 

@@ -16,9 +16,10 @@ from .fitter import Bodies, Priors, Targets, fit
 
 STEPS = 5
 LANDMARK_M = 0.004
+"""The standard deviation of a hand landmark."""
 MAX_FLEXION_RAD = (1.6, 1.9, 1.4)
 MAX_EXTENSION_RAD = (0.6, 0.05, 0.15)
-"""At each finger's three joints, from straight."""
+"""How far each of a finger's three joints may bend from straight, towards the palm and away."""
 MAX_TWIST_RAD = 2.0
 
 _DIGITS = ("thumb", "index", "middle", "ring", "pinky")
@@ -27,19 +28,35 @@ _WRISTS = indices(JOINTS, "wrist")
 _ELBOWS = indices(JOINTS, "elbow")
 _PALM = [0, 5, 9, 13, 17]
 _HELD_M = np.full(len(KEYPOINTS), 0.004)
+"""How far each body keypoint may move while the hands are fitted, as a standard deviation."""
 _HELD_M[indices(KEYPOINTS, "elbow")] = 0.02
 _HELD_M[indices(KEYPOINTS, "wrist")] = 0.06
 
+_MIN_DEPTH_M = 0.05
+_WRAPPED_BEND_RAD = -1
+"""A finger that seems bent farther back than this is taken to be fully curled."""
+_TIP_VERTICES = 6
+_TIP_SHARE = 0.85
+"""A fingertip's landmark lies this share of the way from the last joint to its farthest vertices."""
+_FROZEN_SD_RAD = 1e-3
+_COLLAR_SD_RAD = 0.03
+_ARM_SD_RAD = 0.15
+_WRIST_SD_RAD = 0.08
+_KNUCKLE_SD_RAD = (0.03, 0.12, 0.2)
+_PHALANX_SD_RAD = (0.02, 0.02, 0.25)
+_THUMB_SD_RAD = 0.2
+"""The pose prior: how far each joint may well turn from its first guess. Triples are twist, spread and curl."""
+
 
 class Hands(NamedTuple):
-    """Left, then right, for each row."""
+    """The hand network's landmarks for some bodies: in each row the left hand, then the right."""
 
     rays: Array
     """(n, 2, 21, 2) at depth 1."""
     world_m: Array
-    """(n, 2, 21, 3)"""
+    """(n, 2, 21, 3) the network's own 3D."""
     seen: Array
-    """(n, 2)"""
+    """(n, 2) whether the hand was found."""
 
 
 class HandFitter:
@@ -78,7 +95,7 @@ class HandFitter:
 
         held = np.zeros(points.shape[:2])
         held[:, : len(KEYPOINTS)] = 1 / _HELD_M
-        rays = points[..., :2] / points[..., 2:].clip(0.05)
+        rays = points[..., :2] / points[..., 2:].clip(_MIN_DEPTH_M)
         ray_weights = held.copy()
         rays[:, len(KEYPOINTS) :] = np.nan_to_num(hands.rays).reshape(len(rows), -1, 2)
         ray_weights[:, len(KEYPOINTS) :] = hands.seen.repeat(POINTS, 1) / LANDMARK_M
@@ -115,7 +132,7 @@ class HandFitter:
         rotations[:, _FINGERS[side, :, 0]] = first
         hinges = self._hinges[side, :, None]
         bends = _angle(bones[:, :, :2], bones[:, :, 1:], (first @ self._hinges[side, :, :, None]).mT)
-        bends = np.where(bends < -1, MAX_FLEXION_RAD[1:], bends).clip(
+        bends = np.where(bends < _WRAPPED_BEND_RAD, MAX_FLEXION_RAD[1:], bends).clip(
             -np.array(MAX_EXTENSION_RAD[1:]), MAX_FLEXION_RAD[1:]
         )
         rotations[:, _FINGERS[side, :, 1:]] = rotvec_to_matrix(
@@ -124,13 +141,13 @@ class HandFitter:
         return rotations
 
     def _make_priors(self) -> Priors:
-        turn_rad = np.full((len(JOINTS), 3), 1e-3)
-        turn_rad[indices(JOINTS, "collar")] = 0.03
-        turn_rad[indices(JOINTS, "shoulder", "elbow")] = 0.15
-        turn_rad[_WRISTS] = 0.08
-        turn_rad[_FINGERS[:, 1:, 0]] = (0.03, 0.12, 0.2)
-        turn_rad[_FINGERS[:, 1:, 1:]] = (0.02, 0.02, 0.25)
-        turn_rad[_FINGERS[:, 0]] = 0.2
+        turn_rad = np.full((len(JOINTS), 3), _FROZEN_SD_RAD)
+        turn_rad[indices(JOINTS, "collar")] = _COLLAR_SD_RAD
+        turn_rad[indices(JOINTS, "shoulder", "elbow")] = _ARM_SD_RAD
+        turn_rad[_WRISTS] = _WRIST_SD_RAD
+        turn_rad[_FINGERS[:, 1:, 0]] = _KNUCKLE_SD_RAD
+        turn_rad[_FINGERS[:, 1:, 1:]] = _PHALANX_SD_RAD
+        turn_rad[_FINGERS[:, 0]] = _THUMB_SD_RAD
         # A bone may not pass the plane that it lies in when its joint is bent as far as it goes.
         joints = []
         axes = []
@@ -146,6 +163,7 @@ class HandFitter:
 
 
 def _angle(start: Array, end: Array, about: Array) -> Array:
+    """The signed angle from `start` to `end` about the axis `about`, in radians."""
     return np.asarray(np.arctan2((np.cross(start, end) * about).sum(-1), (start * end).sum(-1)))
 
 
@@ -157,9 +175,13 @@ def _with_hand_points(body: BodyModel) -> PointSet:
     for tip in np.flatnonzero(joints[1:] == joints[:-1]) + 1:
         joint = body.rest_joints[:, joints[tip]]
         own = np.flatnonzero(body.skin_joints[:, 0] == joints[tip])
-        end = own[np.argsort((body.template[own] - joint[0]) @ (body.rest_joints[0, joints[tip] - 1] - joint[0]))[:6]]
+        end = own[
+            np.argsort((body.template[own] - joint[0]) @ (body.rest_joints[0, joints[tip] - 1] - joint[0]))[
+                :_TIP_VERTICES
+            ]
+        ]
         basis = np.concatenate([body.template[None, end], body.shape_dirs[:, end]]).mean(1)
-        levers[tip, : len(basis)] = 0.85 * (basis - joint)
+        levers[tip, : len(basis)] = _TIP_SHARE * (basis - joint)
     added = len(KEYPOINTS) + np.arange(len(joints)), joints, np.ones(len(joints)), levers
     return PointSet(*(np.concatenate(pair) for pair in zip(keypoints, added, strict=True)))
 

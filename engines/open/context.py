@@ -6,6 +6,7 @@ from ...scene.arrays import Array
 from ...scene.skeleton import LANDMARKS, indices
 
 OFFSETS_S = np.array([-30, -14, -6, -2, 2, 6, 14, 30]) / 30
+"""The times of the temporal context, relative to the sighting."""
 NAMES = "nose", *LANDMARKS[11:17], *LANDMARKS[23:29]
 POINTS = indices(LANDMARKS, *NAMES)
 """The nose, and the joints of arms and legs."""
@@ -14,7 +15,7 @@ MAX_GAP_S = 0.22
 
 
 def context_at(times_s: Array, seen_s: Array, xy: Array) -> Array:
-    """(n, offsets, points, 2) around each of `times_s`, from a track's (sightings, points, 2). NaN is unknown."""
+    """A track's (sightings, points, 2) joints around each of `times_s`: (n, offsets, points, 2), NaN if unknown."""
     wanted_s = times_s[:, None] + OFFSETS_S
     if len(seen_s) < 2:
         return np.full((*wanted_s.shape, len(POINTS), 2), np.nan)

@@ -22,12 +22,14 @@ from .lifter import Lifter
 from .shape import ShapeRegressor
 
 STEPS = 3
+"""Gauss-Newton steps of each fit."""
 
 # Standard deviations, chosen on rendered people whom the networks were not trained on.
 _LANDMARK_M = np.full(len(LANDMARKS), 0.03)
 _LANDMARK_M[: LANDMARKS.index("left_shoulder")] = 0.05  # The face's many points err together.
 _LANDMARK_M[indices(LANDMARKS, "hip", "pinky", "index", "thumb", "heel", "toe")] = 0.045
 _HIDDEN_FACTOR = 4.0
+"""How many times its usual deviation a wholly occluded landmark has."""
 _LIFTED_M = np.array([0.02, 0.02, 0.014])
 _TURN_RAD = np.full((len(BODY_JOINTS), 3), 0.15)
 _TURN_RAD[indices(BODY_JOINTS, "spine1", "spine2", "spine3", "collar")] = 0.06
@@ -53,10 +55,16 @@ _HINGES = indices(BODY_JOINTS, "knee", "elbow")
 _BONES, _AXES, _FLEXION = np.array([[-_Y, _X, -_Z], [-_Y, _X, -_Z], [_X, _Y, _Z], [-_X, _Y, _Z]]).swapaxes(0, 1)
 _STIFF = indices(BODY_JOINTS, "spine1", "spine2", "spine3", "neck", "head", "collar", "wrist", "ankle", "foot")
 _SLACK = 0.08
+"""How far a knee or an elbow may bend sideways, as a sine; backwards it may bend half as far."""
 _MAX_STIFF_RAD = 1.55
+
+_LIFTED_BASE_WEIGHT = 0.4
+_LIFTED_VISIBLE_WEIGHT = 0.6
+"""A lifted keypoint has the base weight even when occluded, and gains this with its visibility."""
 
 
 def _keep_limits(rotations: Array) -> None:
+    """Clamp (n, joints, 3, 3) rotations in place: stiff joints to their range, and knees and elbows to hinges."""
     rotvecs = matrix_to_rotvec(rotations[:, _STIFF])
     if (angles_rad := np.linalg.norm(rotvecs, axis=-1, keepdims=True)).max() > _MAX_STIFF_RAD:
         rotations[:, _STIFF] = rotvec_to_matrix(rotvecs * _MAX_STIFF_RAD / angles_rad.clip(_MAX_STIFF_RAD))
@@ -70,7 +78,7 @@ def _keep_limits(rotations: Array) -> None:
 
 
 def _of_usual_size(betas: Array) -> Array:
-    """No picture shows the last beta, size."""
+    """The betas with the last one, size, added as 0: no picture shows it."""
     return np.column_stack([betas, np.zeros(len(betas))])
 
 
@@ -93,7 +101,7 @@ class OpenEngine:
         return HumanFov(self._backend, self._store)
 
     @cached_property
-    def _build(self) -> ShapeRegressor:
+    def _shape_regressor(self) -> ShapeRegressor:
         return ShapeRegressor(self._backend, self._store)
 
     def see(self, image: Image, camera: Camera, people: Sequence[Sighting]) -> Array:
@@ -107,7 +115,7 @@ class OpenEngine:
         return rotations, _of_usual_size(betas)
 
     def guess_shape(self, evidence: Evidence, outlines: Array) -> Array:
-        return _of_usual_size(self._build(evidence.view, outlines))
+        return _of_usual_size(self._shape_regressor(evidence.view, outlines))
 
     def keep_limits(self, rotations: Array) -> None:
         _keep_limits(rotations)
@@ -126,7 +134,7 @@ class OpenEngine:
         targets.ray_weights[:, seen] = rays.inside / (_LANDMARK_M * _HIDDEN_FACTOR ** (1 - rays.visibility))
         targets.positions[:, seen.stop :] = lifted
         targets.position_weights[:, seen.stop :] = (
-            0.4 + 0.6 * rays.visibility[:, KEYPOINT_LANDMARKS, None]
+            _LIFTED_BASE_WEIGHT + _LIFTED_VISIBLE_WEIGHT * rays.visibility[:, KEYPOINT_LANDMARKS, None]
         ) / _LIFTED_M
         start = placed(self.body, self._points, rotations, betas, targets)
         return fit(self.body, self._points, start, targets, PRIORS, STEPS), lifted

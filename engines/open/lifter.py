@@ -9,9 +9,13 @@ from ..backends.interface import Backend, Graph
 from ..store import ModelStore
 from .view import View
 
+_BONE_GAIN = 10
+_USUAL_BONE_M = 0.3
+"""Bone lengths are scaled as the shipped weights were trained; a change needs new weights."""
+
 
 def lifter_input(view: View, bone_lengths_m: Array) -> Array:
-    return np.column_stack([view.features, 10 * np.log(bone_lengths_m / 0.3)]).astype(np.float32)
+    return np.column_stack([view.features, _BONE_GAIN * np.log(bone_lengths_m / _USUAL_BONE_M)]).astype(np.float32)
 
 
 class Lifter:

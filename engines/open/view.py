@@ -26,25 +26,38 @@ _ORIGINS = indices(
 """Each landmark is also given relative to this one, so that small parts such as face and hands are not lost."""
 _MOVE_GAINS = 2 / np.sqrt(abs(context.OFFSETS_S))
 
+_DIRECTION_SOFTENING = 0.1
+"""Offsets shorter than about this many spreads shrink towards 0, because their direction is noise."""
+_DEPTH_GAIN = 0.3
+_WORLD_GAIN = 2
+_CENTRE_GAIN = 3
+_SPREAD_GAIN = 10
+_UP_GAIN = 3
+"""The gains bring each feature to about unit size. The shipped weights were trained with them."""
+_MAX_FEATURE = 8
+_MIN_TURNED_DEPTH = 0.1
+
 
 class Rays(NamedTuple):
     """Landmarks with the lens taken out; one row a sighting."""
 
     xy: Array
-    """(n, 33, 2) at depth 1."""
+    """(n, 33, 2) normalised image coordinates: where each landmark's ray is at depth 1."""
     inside: Array
     """(n, 33) whether the landmark is in the picture."""
     visibility: Array
-    """(n, 33)"""
+    """(n, 33) the chance that the landmark is not occluded; 0 outside the picture."""
     hints: Array
     """(n, 33, 4) the landmark network's own 3D: depth as a share of distance, then metres from the hips."""
 
     @classmethod
     def through(cls, camera: Camera, landmarks: Array) -> "Rays":
+        """The rays of (n, 33, 7) landmarks that `camera` saw."""
         return cls.of(camera.rays(landmarks[..., PIXEL])[..., :2], landmarks, camera.K[1, 1], np.array(camera.size_px))
 
     @classmethod
     def of(cls, xy: Array, landmarks: Array, focal_px: Array, size_px: Array) -> "Rays":
+        """The rays of landmarks whose normalised coordinates, `xy`, are already known."""
         hints = np.concatenate([landmarks[..., DEPTH, None] / focal_px, landmarks[..., WORLD]], -1)
         inside = in_picture(landmarks[..., PIXEL], size_px)
         return cls(xy, inside, landmarks[..., VISIBILITY] * inside, hints)
@@ -58,18 +71,21 @@ class Rays(NamedTuple):
 
 
 def in_picture(pixels: Array, size_px: Array) -> Array:
+    """Whether each of (..., 2) points is in the picture, give or take `EDGE_MARGIN`."""
     return np.asarray((abs(pixels / size_px - 0.5) < 0.5 + EDGE_MARGIN).all(-1))
 
 
 class View(NamedTuple):
+    """The regressors' features, in the frame of a virtual camera that faces the person; one row a sighting."""
+
     R_camera_view: Array
-    """(n, 3, 3)"""
+    """(n, 3, 3) from the virtual camera's frame to the real one's."""
     spread: Array
-    """(n,) of the landmarks at depth 1: the unit of length in the features."""
+    """(n,) the landmarks' RMS distance from their centre at depth 1: the unit of length in the features."""
     posture: Array
-    """(n, features) of the sighting itself."""
+    """(n, features) describing the sighting itself."""
     motion: Array
-    """(n, features) of its context."""
+    """(n, features) describing how the joints move before and after it."""
 
     @classmethod
     def of(cls, rays: Rays, up_camera: Array | None = None, context_xy: Array | None = None) -> "View":
@@ -88,17 +104,30 @@ class View(NamedTuple):
         spread = np.sqrt((share * points[..., :2] ** 2).sum((1, 2))) + 1e-6
         points /= spread[:, None, None]
         local = (points - points[:, _ORIGINS])[..., :2] * inside[:, _ORIGINS]
-        direction = local / (0.1 + np.sqrt((local**2).sum(-1, keepdims=True)))
-        each = [points * (1, 1, 0.3), direction, 2 * rays.hints[..., 1:], rays.visibility[..., None], inside]
+        direction = local / (_DIRECTION_SOFTENING + np.sqrt((local**2).sum(-1, keepdims=True)))
+        each = [
+            points * (1, 1, _DEPTH_GAIN),
+            direction,
+            _WORLD_GAIN * rays.hints[..., 1:],
+            rays.visibility[..., None],
+            inside,
+        ]
         each_flat = (np.concatenate(each, -1) * inside).reshape(n, -1)
         up_view = np.zeros((n, 3)) if up_camera is None else (up_camera[:, None] @ R_camera_view)[:, 0]
-        posture = np.column_stack([each_flat, 3 * centre, 10 * spread, np.log(10 * spread), 3 * up_view])
+        posture = np.column_stack(
+            [each_flat, _CENTRE_GAIN * centre, _SPREAD_GAIN * spread, np.log(_SPREAD_GAIN * spread), _UP_GAIN * up_view]
+        )
 
         motion = np.zeros((n, len(context.OFFSETS_S), len(context.POINTS) + 2, 2), np.float32)
         if context_xy is not None:
             then = _turned(context_xy.reshape(n, -1, 2), R_camera_view).reshape(context_xy.shape)
             _describe_moves(doubles(now), doubles(then), np.outer(1 / spread, _MOVE_GAINS), motion)
-        return cls(R_camera_view, spread, posture.clip(-8, 8).astype(np.float32), motion.reshape(n, -1).clip(-8, 8))
+        return cls(
+            R_camera_view,
+            spread,
+            posture.clip(-_MAX_FEATURE, _MAX_FEATURE).astype(np.float32),
+            motion.reshape(n, -1).clip(-_MAX_FEATURE, _MAX_FEATURE),
+        )
 
     @property
     def features(self) -> Array:
@@ -106,8 +135,9 @@ class View(NamedTuple):
 
 
 def _turned(xy: Array, R_camera_view: Array) -> Array:
+    """Normalised image coordinates as the virtual camera sees them."""
     turned = xy @ R_camera_view[:, :2] + R_camera_view[:, 2:]
-    return np.asarray(turned[..., :2] / turned[..., 2:].clip(0.1))
+    return np.asarray(turned[..., :2] / turned[..., 2:].clip(_MIN_TURNED_DEPTH))
 
 
 @kernel

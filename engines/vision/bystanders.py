@@ -16,33 +16,44 @@ _ARMS, _LEGS = (
     np.array([indices(LANDMARKS, *(f"{side}_{part}" for part in parts)) for side in SIDES])
     for parts in (("shoulder", "elbow", "wrist", "index"), ("hip", "knee", "ankle", "toe"))
 )
-TRUNK_M, ARM_M, LEG_M, HEAD_M = 0.2, 0.13, 0.19, 0.3
-"""Widths of the strokes."""
+# The widths of the strokes that cover a bystander.
+TRUNK_M = 0.2
+ARM_M = 0.13
+LEG_M = 0.19
+HEAD_M = 0.3
 REACH = 0.3, 0.5
 """How far across and along a region, from its middle, another person can distract the network."""
 _CELLS = 32
+"""The side of the small copy of the crop in which holes are inpainted."""
 _FEATHER_PX = 11
+
+_HIPS_TO_FEET = 0.4
+"""How far the feet are below the hips, as a share of a region's side."""
+_OPAQUE_LEVEL = 170
+"""Where the blurred mask reaches this, out of 255, the paint hides the picture wholly."""
 
 
 class Figure(NamedTuple):
+    """A person's 2D skeleton, which is enough to paint them out."""
+
     pixels: Array
-    """(33, 2)"""
+    """(33, 2) their landmarks in the picture."""
     side_px: float
-    """Of their region."""
+    """The side of their region."""
     wanted: bool = False
     """Whether this is the person to look at, who hides those behind them from the paint."""
 
 
 def in_the_way(region: Region, figures: Sequence[Figure]) -> list[Figure]:
-    """From far to near, going by their feet; none, if nobody unwanted is near the region's middle."""
+    """The figures near the region's middle, far to near going by their feet; none, if all of them are wanted."""
     nearby = [figure for figure in figures if (abs(region.to_shares(figure.pixels) - 0.5) < REACH).all(1).any()]
     if all(figure.wanted for figure in nearby):
         return []
-    return sorted(nearby, key=lambda figure: figure.pixels[_TRUNK[2:], 1].mean() + 0.4 * figure.side_px)
+    return sorted(nearby, key=lambda figure: figure.pixels[_TRUNK[2:], 1].mean() + _HIPS_TO_FEET * figure.side_px)
 
 
 def paint_out(crop: Image, region: Region, far_to_near: Sequence[Figure]) -> Image:
-    """`crop` is the picture of `region`. The holes are filled from their edges."""
+    """`crop`, the picture of `region`, with the unwanted figures inpainted from their edges."""
     paint = np.zeros(crop.shape[:2], np.uint8)
     for pixels, side_px, wanted in far_to_near:
         points = (region.to_shares(pixels).clip(-50, 50) * len(crop)).astype(np.int32)
@@ -59,5 +70,6 @@ def paint_out(crop: Image, region: Region, far_to_near: Sequence[Figure]) -> Ima
             cv2.polylines(paint, lines, closed, level, min(max(round(width_m * px_per_m), 1), 4 * len(crop)))
     small, holes = (cv2.resize(part, (_CELLS,) * 2, interpolation=cv2.INTER_AREA) for part in (crop, paint))
     filled = cv2.resize(cv2.inpaint(small, holes, 2, cv2.INPAINT_TELEA), paint.shape)
-    cover = cv2.blur(paint, (_FEATHER_PX,) * 2).clip(max=170) * np.float32(1 / 170)  # A sharp edge would be a figure.
+    # The paint is feathered, because the network would take a sharp edge for a figure.
+    cover = cv2.blur(paint, (_FEATHER_PX,) * 2).clip(max=_OPAQUE_LEVEL) * np.float32(1 / _OPAQUE_LEVEL)
     return np.asarray(cv2.blendLinear(filled, crop, cover, 1 - cover), np.uint8)

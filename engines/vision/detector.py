@@ -13,23 +13,31 @@ from ..store import ModelStore
 
 SIZE_PX = 224
 MIN_SCORE = 0.35
-"""Low, because the landmark network checks every detection."""
+"""The detection threshold. It is low, because the landmark network checks every detection."""
 SAME_FACE_OVERLAP = 0.3
+"""Non-maximum suppression merges detections whose faces have a greater intersection over union."""
+
+_BOX_MARGIN = 1.1
+"""The diameter of the circle around a body, over the long side of its box."""
+_ANCHOR_LAYERS = ((8, 2), (16, 2), (32, 6))
+"""The stride in pixels, and the anchors in each cell, of the network's three feature maps."""
 
 
 def region_around_box(box_px: Array) -> Region:
-    """For an upright person in x0, y0, x1, y1."""
+    """The region of an upright person whose bounding box is x0, y0, x1, y1."""
     x, y = (box_px[:2] + box_px[2:]) / 2
-    return Region(x, y, 1.1 * BODY_MARGIN * max(box_px[2:] - box_px[:2]))
+    return Region(x, y, _BOX_MARGIN * BODY_MARGIN * max(box_px[2:] - box_px[:2]))
 
 
 class Detection(NamedTuple):
     region: Region
     face_px: Array | None
-    """x, y, if the detector knows."""
+    """The face's centre as x, y, if the detector gives it."""
 
 
 class FindPeople(Protocol):
+    """A person detector. One that `needs_tiles` sees few pixels, so it finds small people only tile by tile."""
+
     needs_tiles: bool
 
     def __call__(self, image: Image, tile: Region) -> Sequence[Detection]:
@@ -41,7 +49,7 @@ class Detector:
 
     def __init__(self, backend: Backend, store: ModelStore) -> None:
         self._network = backend.load(Graph(store.path(catalog.DETECTOR), ("Identity", "Identity_1"), (-1, 1)))
-        self._anchors = np.concatenate([_cell_centres(stride).repeat(n, 0) for stride, n in ((8, 2), (16, 2), (32, 6))])
+        self._anchors = np.concatenate([_cell_centres(stride).repeat(n, 0) for stride, n in _ANCHOR_LAYERS])
 
     def __call__(self, image: Image, tile: Region) -> list[Detection]:
         values, logits = self._network(tile.crop(image, SIZE_PX, extend_edges=False))
@@ -69,7 +77,7 @@ def _cell_centres(stride_px: int) -> Array:
 
 
 def _overlap(one: Array, others: Array) -> Array:
-    """Intersection over union of the faces."""
+    """Intersection over union of one detection's face box with those of others."""
     low = np.maximum(one[0] - one[1] / 2, others[:, 0] - others[:, 1] / 2)
     high = np.minimum(one[0] + one[1] / 2, others[:, 0] + others[:, 1] / 2)
     common = (high - low).clip(0).prod(1)

@@ -12,18 +12,25 @@ from ..backends.interface import Backend, Graph
 from ..store import ModelStore
 
 SIZE_PX = 224
-POINTS, COLUMNS = 21, 5
-"""The wrist, then four points from root to tip on the thumb, index, middle, ring and little fingers. Each has x and y
-in the picture, then the network's own guess in metres along the camera's axes."""
+POINTS = 21
+"""The wrist, then four points from root to tip on the thumb, index, middle, ring and little fingers."""
+COLUMNS = 5
+"""Each point has x and y in the picture, then the network's own guess in metres along the camera's axes."""
 WRIST = 0
 MIDDLE_KNUCKLE = 9
 
 _STEADY = [0, 1, 2, 3, 5, 6, 9, 10, 13, 14, 17, 18]
 """The points that frame the hand: not the ends of the fingers, which come and go."""
 
+_TOWARDS_FINGERS = 0.1
+"""The next region's centre is moved this share of the steady points' height towards the fingertips."""
+_REGION_SCALE = 2
+"""The next region's side, over that of the box around the steady points."""
+
 
 class Hand(NamedTuple):
     landmarks: Array
+    """(21, 5); see `POINTS` and `COLUMNS`."""
     score: float
     """The chance that the region holds a hand; 0 if the network gave anything that is not a number."""
     leftness: float
@@ -35,10 +42,11 @@ class Hand(NamedTuple):
         pixels = self.landmarks[:, :2]
         upright = Region.around_body(pixels[WRIST], pixels[MIDDLE_KNUCKLE])
         turned = pixels[_STEADY] @ upright.R_image_region
-        (low, high) = (turned.min(0), turned.max(0))
+        low = turned.min(0)
+        high = turned.max(0)
         size = np.ptp(turned, axis=0)
-        x, y = upright.R_image_region @ ((low + high) / 2 - (0, 0.1 * size[1]))
-        return Region(x, y, 2 * size.max(), upright.turn_rad)
+        x, y = upright.R_image_region @ ((low + high) / 2 - (0, _TOWARDS_FINGERS * size[1]))
+        return Region(x, y, _REGION_SCALE * size.max(), upright.turn_rad)
 
 
 class HandLandmarker:

@@ -18,7 +18,7 @@ class HubDetector:
     needs_tiles = False
 
     def __init__(self, name: str) -> None:
-        """Only safetensors weights are read, and no code from the model's folder is run."""
+        """`name` is a hub id or a folder. Only safetensors weights are read, and none of the model's code is run."""
         os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
         try:
             import torch
@@ -41,7 +41,7 @@ class HubDetector:
         self._lock = threading.Lock()
 
     def __call__(self, image: Image, tile: Region) -> list[Detection]:
-        """The tile is always the whole picture."""
+        """Everyone in the picture, the surest first. `tile` is ignored, since it is always the whole picture."""
         import torch
 
         with self._lock, torch.inference_mode():

@@ -12,9 +12,13 @@ from ..store import ModelStore
 
 SIZE_PX = 256
 
-_USUAL, _SHRINKAGE = 0.46, 0.71
+_USUAL_LOG_FOCAL = 0.46
+_SHRINKAGE = 0.71
 """Like any regressor the network pulls its answers towards the usual one: on unseen panoramas, to this logarithm of
 the focal length over the short side, by this factor. That is undone here, because the estimate has its own prior."""
+
+_MIN_VFOV_RAD = 0.05
+_MAX_VFOV_RAD = 2.8
 
 
 def letterbox(image: Image) -> Image:
@@ -38,8 +42,9 @@ class HumanFov:
         """The vertical field of view in degrees, from the picture and its mirror image; NaN if it is out of range."""
         square = letterbox(image)
         vfov_rad = float(self._network(np.stack([square, square[:, ::-1]]))[0][:, 0].mean())
-        if not 0.05 < vfov_rad < 2.8:
+        if not _MIN_VFOV_RAD < vfov_rad < _MAX_VFOV_RAD:
             return math.nan
         half_height = image.shape[0] / min(image.shape[:2]) / 2
         log_focal = math.log(half_height / math.tan(vfov_rad / 2))
-        return math.degrees(2 * math.atan(half_height / math.exp(_USUAL + (log_focal - _USUAL) / _SHRINKAGE)))
+        unshrunk = _USUAL_LOG_FOCAL + (log_focal - _USUAL_LOG_FOCAL) / _SHRINKAGE
+        return math.degrees(2 * math.atan(half_height / math.exp(unshrunk)))

@@ -20,45 +20,57 @@ HEAT_MAP_CELLS = 64
 MIN_HEAT = 0.5
 """A heat map that is weaker than this near the regressed point does not refine it."""
 
-_REACH = 3
-_TELLING = indices(LANDMARKS, "nose", "shoulder", "elbow", "wrist", "hip", "knee", "ankle")
+_REFINE_RADIUS_CELLS = 3
+_MAIN_JOINTS = indices(LANDMARKS, "nose", "shoulder", "elbow", "wrist", "hip", "knee", "ankle")
 
-PIXEL, VISIBILITY, DEPTH, WORLD = slice(0, 2), 2, 3, slice(4, 7)
+PIXEL = slice(0, 2)
+VISIBILITY = 2
+DEPTH = 3
+WORLD = slice(4, 7)
 """The columns of an array of landmarks, (..., 33, 7): x and y in the picture; the chance that the point is not hidden;
 its depth behind the hips in pixels; and the network's own guess in metres from the hips, along the camera's axes."""
 COLUMNS = 7
 _PEAK = COLUMNS
 _SCORE = COLUMNS + 1
-_TWINS = mirror_order((*LANDMARKS, "centre", "top"))
+_MIRROR_ORDER = mirror_order((*LANDMARKS, "centre", "top"))
+
+_BOX_MARGIN = 0.04
+"""What a bounding box adds around the landmarks, as a share of the region's side."""
+_SURE_HEAT_PEAK = 0.75
+"""A lower heat peak lowers a sighting's confidence in proportion."""
+_MIN_JOINTS_INSIDE = 3
+"""With fewer main joints in the picture, the missing ones count as a heat peak of 0."""
 
 
 class Sighting(NamedTuple):
+    """One person in one frame, as the landmark network sees them."""
+
     landmarks: Array
-    """(33, 7)"""
+    """(33, 7), with the columns `PIXEL`, `VISIBILITY`, `DEPTH` and `WORLD`."""
     score: float
     """The chance that the region holds a person; 0 if the network gave anything that is not a number."""
     region: Region
     """The square that fits this person, in which to look next."""
     heat_peak: float
-    """The mean peak of the heat maps of the trunk's and limbs' landmarks that are in the picture. The score is near 1
-    for all sorts of things once a region has settled on them; this is high only for people. Of rendered people 19 in 20
-    are above 0.5, and things that the detector mistakes for people are nearly all below 0.45."""
+    """The mean peak of the heat maps of the main joints that are in the picture. `score` is near 1 for all sorts of
+    things once a region has settled on them, but the peak is high only for people: 19 in 20 rendered people are above
+    0.5, and nearly all of the detector's false positives are below 0.45."""
 
     @property
     def box_px(self) -> Array:
-        """x0, y0, x1, y1, roughly around the person."""
+        """A rough bounding box of the person: x0, y0, x1, y1."""
         pixels = self.landmarks[:, PIXEL]
-        margin = 0.04 * self.region.side_px
+        margin = _BOX_MARGIN * self.region.side_px
         return np.concatenate([pixels.min(0) - margin, pixels.max(0) + margin])
 
     @property
     def confidence(self) -> float:
-        return self.score * min(1.0, self.heat_peak / 0.75)
+        return self.score * min(1.0, self.heat_peak / _SURE_HEAT_PEAK)
 
 
 class Landmarker:
     def __init__(self, backend: Backend, store: ModelStore, thorough: bool = False) -> None:
-        """A `thorough` one adds the heavy network, on the crop and on its mirror image, and takes the median."""
+        """`thorough` also runs the heavy network, on the crop and its mirror image, and takes the median."""
         outputs = ("Identity", "Identity_1", "Identity_3", "Identity_4")  # All but the mask, a third of the work.
         self._backend = backend
         self._graph = Graph(store.path(catalog.LANDMARKER), outputs, (0, 1), exact_tail=True)
@@ -77,13 +89,13 @@ class Landmarker:
         return sigmoid(np.nan_to_num(logits[0, ..., 0]))
 
     def __call__(self, image: Image, region: Region, figures: Sequence[Figure] = ()) -> Sighting:
-        """`figures` are the people known to be in the picture, who are painted out unless wanted."""
+        """The person in `region`. `figures` are those known to be in view, who are painted out unless wanted."""
         crop: Array | Crops = region.crop(image, SIZE_PX, extend_edges=True)
         if nearby := in_the_way(region, figures):
             crop = paint_out(pixels_of(crop)[0], region, nearby)[None]
-        points = _opinion(self._network, crop)
+        points = _predict(self._network, crop)
         if self._heavy:
-            points = np.median([points, _opinion(self._heavy, crop), _opinion(self._heavy, crop, mirrored=True)], 0)
+            points = np.median([points, _predict(self._heavy, crop), _predict(self._heavy, crop, mirrored=True)], 0)
         count = len(LANDMARKS)
         landmarks = np.zeros((len(points), COLUMNS), np.float32)
         nobody = Sighting(landmarks[:count], 0.0, region, 0.0)
@@ -94,19 +106,19 @@ class Landmarker:
         landmarks[:, DEPTH] = points[:, DEPTH] * region.side_px / SIZE_PX
         world_m = points[:, WORLD]
         landmarks[:, WORLD] = np.column_stack([world_m[:, :2] @ region.R_image_region.T, world_m[:, 2]])
-        following = Region.around_body(pixels[count], pixels[count + 1])  # The next two points frame the body.
-        inside = ((pixels[_TELLING] > 0) & (pixels[_TELLING] < image.shape[1::-1])).all(1)
-        heat_peak = float(points[_TELLING, _PEAK] @ inside / max(inside.sum(), 3))
-        if not (following.side_px > 1 and heat_peak >= 0):
+        next_region = Region.around_body(pixels[count], pixels[count + 1])  # The next two points frame the body.
+        inside = ((pixels[_MAIN_JOINTS] > 0) & (pixels[_MAIN_JOINTS] < image.shape[1::-1])).all(1)
+        heat_peak = float(points[_MAIN_JOINTS, _PEAK] @ inside / max(inside.sum(), _MIN_JOINTS_INSIDE))
+        if not (next_region.side_px > 1 and heat_peak >= 0):
             return nobody
-        return Sighting(landmarks[:count], float(points[0, _SCORE]), following, heat_peak)
+        return Sighting(landmarks[:count], float(points[0, _SCORE]), next_region, heat_peak)
 
 
-def _opinion(network: Network, crop: Array | Crops, mirrored: bool = False) -> Array:
-    """The 35 points in the crop's own terms: the columns of landmarks, the heat map's peak and the score."""
+def _predict(network: Network, crop: Array | Crops, mirrored: bool = False) -> Array:
+    """One network's 35 points, in the crop's frame: the columns of landmarks, then the heat peak and the score."""
     regressed, score, heat, world = network(pixels_of(crop)[:, :, ::-1].copy() if mirrored else crop)
-    raw = regressed.reshape(-1, 5)[: len(_TWINS)]
-    points = np.empty((len(_TWINS), _SCORE + 1))
+    raw = regressed.reshape(-1, 5)[: len(_MIRROR_ORDER)]
+    points = np.empty((len(_MIRROR_ORDER), _SCORE + 1))
     if not np.isfinite(raw.sum()):
         return np.full_like(points, np.nan)
     shares = doubles(raw[:, :2] / SIZE_PX)
@@ -117,8 +129,9 @@ def _opinion(network: Network, crop: Array | Crops, mirrored: bool = False) -> A
     points[:, DEPTH] = raw[:, 2]
     points[:, WORLD] = world.reshape(-1, 3)[: len(points)]
     if mirrored:
-        points = points[_TWINS]
-        points[:, PIXEL.start], points[:, WORLD.start] = 1 - points[:, PIXEL.start], -points[:, WORLD.start]
+        points = points[_MIRROR_ORDER]
+        points[:, PIXEL.start] = 1 - points[:, PIXEL.start]
+        points[:, WORLD.start] = -points[:, WORLD.start]
     return points
 
 
@@ -130,8 +143,10 @@ def _refine(shares: Array, heat_logits: Array) -> Array:
         column = int(np.floor(shares[k, 0] * HEAT_MAP_CELLS))
         row = int(np.floor(shares[k, 1] * HEAT_MAP_CELLS))
         total = across = down = 0.0
-        for y in range(max(row - _REACH, 0), min(row + _REACH + 1, HEAT_MAP_CELLS)):
-            for x in range(max(column - _REACH, 0), min(column + _REACH + 1, HEAT_MAP_CELLS)):
+        for y in range(max(row - _REFINE_RADIUS_CELLS, 0), min(row + _REFINE_RADIUS_CELLS + 1, HEAT_MAP_CELLS)):
+            for x in range(
+                max(column - _REFINE_RADIUS_CELLS, 0), min(column + _REFINE_RADIUS_CELLS + 1, HEAT_MAP_CELLS)
+            ):
                 heat = 1 / (1 + np.exp(-heat_logits[y, x, k]))
                 total = total + heat
                 across = across + heat * x

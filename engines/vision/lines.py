@@ -1,7 +1,7 @@
 """What a scene's straight lines say about the lens and about which way is up.
 
 Rooms and streets are full of lines along three directions at right angles, and their vanishing points are at right
-angles only under the true focal length. So each focal length is scored by the best-fitting set of three directions.
+angles only under the true focal length. So each focal length is scored by its best-fitting Manhattan frame.
 Positions here are from the principal point, in units of the picture's short side.
 """
 
@@ -18,10 +18,12 @@ from ...scene.rotations import exp_into, multiply_into
 LONG_SIDE_PX = 960
 MIN_LENGTH_PX = 14
 MAX_SEGMENTS = 400
-ANGLE_SD_RAD, END_SD_PX = 0.006, 0.45
-"""How far from true a builder's line is, and how well a segment's ends are found."""
+ANGLE_SD_RAD = 0.006
+"""How far from true a line of a building is."""
+END_SD_PX = 0.45
+"""How well a segment's ends are found."""
 ALIGNED_SHARE = 0.15
-"""Of all segments, along each of the three directions."""
+"""The share of all segments that is expected along each of the three directions."""
 TEMPERING = 0.22
 """Segments are far from independent: a picture's evidence counts this much. Set on views of panoramas."""
 TRUSTED_SCORES = 20, 55
@@ -29,13 +31,36 @@ TRUSTED_SCORES = 20, 55
 UP_SD_RAD = 0.015
 PITCH_SD = 0.4
 ROLL_SD = 0.15
+"""The prior on the camera's pitch and roll: standard deviations of their sines."""
 _STARTS = 3
+"""How many vertical vanishing points the search starts from, besides that of a level camera."""
 _USUAL_UP = np.array([0, -np.cos(0.25), -np.sin(0.25)])
-"""Cameras look down on people more often than up at them."""
+"""The usual up vector in the camera's frame: cameras look down on people more often than up at them."""
+
+_BORDER_SHARE = 0.02
+"""Segments that run this near an edge, as a share of the short side, are dropped."""
+_MIN_STEEPNESS = 0.8
+"""The least y of a segment's unit direction, for it to vote on the vertical."""
+_HYPOTHESES = 300
+"""Pairs of steep segments whose intersections are tried as the vertical vanishing point."""
+_MIN_VERTICAL_Y = 0.55
+_MAX_VERTICAL_X = 0.5
+"""Bounds on the unit vector of a plausible vertical."""
+_MIN_STARTS_APART_RAD = 0.07
+_HEADINGS = 45
+"""Steps of the coarse search through a quarter turn about the vertical."""
+_COARSE_SEGMENTS = 150
+_COARSE_WIDENING = 2.0
+"""The coarse search uses only the longest segments, with their deviations multiplied by this."""
+_WIDENINGS = (3.0, 2.0, 1.5, 1.0, 1.0, 1.0)
+"""The same factor for each Gauss-Newton step: graduated non-convexity."""
+_DAMPING = 100.0
+_STUDENT_PEAK = 0.3676
+"""The density at 0 of Student's t with three degrees of freedom."""
 
 
 class Alignment(NamedTuple):
-    """One row for each focal length."""
+    """The Manhattan frames that fit the segments best, with one row for each focal length."""
 
     log_likelihood: Array
     up_camera: Array
@@ -59,7 +84,7 @@ def find_segments(image: Image, avoid_px: Sequence[Array] = ()) -> Array:
     found = cv2.createLineSegmentDetector(cv2.LSD_REFINE_STD).detect(grey)[0]
     ends = np.reshape([] if found is None else found, (-1, 2, 2)) + 0.5
     lengths_px = np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1)
-    outer = (ends < 0.02 * min(size)) | (ends > np.subtract(size, 0.02 * min(size)))
+    outer = (ends < _BORDER_SHARE * min(size)) | (ends > np.subtract(size, _BORDER_SHARE * min(size)))
     framing = (outer[:, 0] & outer[:, 1]).any(1)  # Black borders are no part of the scene.
     keep = (lengths_px > MIN_LENGTH_PX) & ~framing
     middles = ends.mean(1) / scale
@@ -89,20 +114,21 @@ def align(segments: Array, camera: Camera, focal_scales: Array) -> Alignment:
 
 def _vertical_guesses(ends: Array, lines: Array) -> Array:
     """Where steep lines meet most often: a few vanishing points, well apart, and that of a level camera."""
-    steep = np.flatnonzero(abs(lines[:, 3]) > 0.8)
+    steep = np.flatnonzero(abs(lines[:, 3]) > _MIN_STEEPNESS)
     guesses = [np.array([0.0, 1, 0])]
     if len(steep) >= 2:
         normals = np.cross(ends[steep, 0], ends[steep, 1])
-        first, second = (len(steep) * np.random.default_rng(0).random((2, 300)) ** 2).astype(int)  # Long ones more.
+        # Squaring draws the long segments, which come first, more often.
+        first, second = (len(steep) * np.random.default_rng(0).random((2, _HYPOTHESES)) ** 2).astype(int)
         points = unit(np.cross(normals[first], normals[second]))
-        points = points[(abs(points[:, 1]) > 0.55) & (abs(points[:, 0]) < 0.5)]
+        points = points[(abs(points[:, 1]) > _MIN_VERTICAL_Y) & (abs(points[:, 0]) < _MAX_VERTICAL_X)]
         points *= np.sign(points[:, 1:2])
         towards = unit(points[:, None, :2] - lines[steep, :2] * points[:, None, 2:])
         angles = (towards[..., 0] * lines[steep, 3] - towards[..., 1] * lines[steep, 2]) / lines[steep, 4]
         support = (1 / (1 + angles**2 / 3) ** 2 / np.sqrt(lines[steep, 4])).sum(1)
         while len(points) and len(guesses) <= _STARTS:
             guesses.append(points[support.argmax()])
-            apart = points @ guesses[-1] < np.cos(0.07)
+            apart = points @ guesses[-1] < np.cos(_MIN_STARTS_APART_RAD)
             points = points[apart]
             support = support[apart]
     return np.array(guesses)
@@ -122,11 +148,11 @@ def _search(lines: Array, verticals: Array, scales: Array, scores: Array, best: 
             z = vertical[2] * scales[n]
             angle = np.arctan2(np.hypot(x, z), y) / (np.hypot(x, z) + 1e-12)
             exp_into(angle * z, 0.0, -angle * x, trial)
-            exp_into(0.0, np.pi / 2 / 45, 0.0, turn)
+            exp_into(0.0, np.pi / 2 / _HEADINGS, 0.0, turn)
             top = -np.inf
-            for _ in range(45):
+            for _ in range(_HEADINGS):
                 multiply_into(trial, turn, trial)
-                score = _score(lines[:150], trial, scales[n], 2.0, normal, False)
+                score = _score(lines[:_COARSE_SEGMENTS], trial, scales[n], _COARSE_WIDENING, normal, False)
                 if score > top:
                     top = score
                     exp_into(0.0, 0.0, 0.0, axes)
@@ -145,7 +171,7 @@ def _refine(lines: Array, axes: Array, scales: Array, n: int, scores: Array, bes
     """Reweighted Gauss-Newton from `axes`; the result is kept as row `n` if it is the best so far."""
     normal = np.empty((3, 4))
     turn = np.empty((3, 3))
-    for widening in (3.0, 2.0, 1.5, 1.0, 1.0, 1.0):
+    for widening in _WIDENINGS:
         _score(lines, axes, scales[n], widening, normal, True)
         for i in range(3):
             for j in range(3):
@@ -172,7 +198,7 @@ def _score(lines: Array, axes: Array, scale: float, widening: float, normal: Arr
     row = np.zeros(3)
     for i in range(3):
         for j in range(4):
-            normal[i, j] = 100.0 * (i == j)
+            normal[i, j] = _DAMPING * (i == j)
     for s in range(len(lines)):
         x = lines[s, 0] / scale
         y = lines[s, 1] / scale
@@ -191,7 +217,7 @@ def _score(lines: Array, axes: Array, scale: float, widening: float, normal: Arr
                 reach = length
                 k = axis
         spread = 1 + (angle / sd) ** 2 / 3  # Student's t with three degrees of freedom.
-        aligned = ALIGNED_SHARE * np.pi * 0.3676 / sd / spread**2
+        aligned = ALIGNED_SHARE * np.pi * _STUDENT_PEAK / sd / spread**2
         total += np.log(1 - 3 * ALIGNED_SHARE + aligned)
         if derive:
             for offset, sign in ((1, -1.0), (2, 1.0)):

@@ -1,6 +1,6 @@
 """How thick a person's trunk and limbs are in the landmark network's silhouette.
 
-It stands in for DenseKP's surface points: joints alone leave everyone near the average build.
+It stands in for DenseKP's surface points: joints alone leave everyone near the average shape.
 """
 
 import cv2
@@ -12,8 +12,10 @@ from .landmarker import PIXEL, SIZE_PX, Landmarker, Sighting
 
 MIN_HEAT_PEAK = 0.6
 MIN_SIDE_PX = 180
-_REACH, _STEPS = 0.15, 40
-"""How far out to look, as a share of the region's side."""
+"""A person with a lower heat peak, or a smaller region, has no silhouette worth measuring."""
+_REACH = 0.15
+"""How far out to look for the silhouette's edge, as a share of the region's side."""
+_STEPS = 40
 
 _LIMBS = (
     ("shoulder", "elbow", (0.1, 0.45, 0.8)),
@@ -34,11 +36,11 @@ _STATIONS = {
 _STARTS = np.array([indices(LANDMARKS, start)[[0, -1]] for start, _, _ in _STATIONS.values()])
 _ENDS = np.array([indices(LANDMARKS, end)[[0, -1]] for _, end, _ in _STATIONS.values()])
 _SHARES = np.array([share for _, _, share in _STATIONS.values()])[:, None]
-_TWINS = mirror_order(tuple(_STATIONS))
+_MIRROR_ORDER = mirror_order(tuple(_STATIONS))
 
 SHAPE = len(_STATIONS), 3
-"""An outline: from each station, the pixels to the silhouette's edge on one side, straight on, and on the other side.
-Zero where the picture ends first."""
+"""The array shape of one person's silhouette widths: from each station, the pixels to the silhouette's edge on one
+side, straight on, and on the other side. A width is zero where the picture ends first."""
 
 
 def is_measurable(sighting: Sighting) -> bool:
@@ -46,6 +48,7 @@ def is_measurable(sighting: Sighting) -> bool:
 
 
 def measure_silhouette(landmarker: Landmarker, image: Image, sighting: Sighting) -> Array:
+    """(stations, 3) the person's silhouette widths in pixels, from rays marched across the segmentation mask."""
     region = sighting.region
     pixels = sighting.landmarks[:, PIXEL]
     starts = pixels[_STARTS].mean(1)
@@ -63,5 +66,6 @@ def measure_silhouette(landmarker: Landmarker, image: Image, sighting: Sighting)
     return np.asarray(reach_px * ((edges > 0) & (edges < image.shape[1::-1])).all(-1))
 
 
-def mirrored_silhouettes(outlines: Array) -> Array:
-    return outlines[:, _TWINS, ::-1]
+def mirrored_silhouettes(widths: Array) -> Array:
+    """(n, stations, 3) silhouette widths as they would be in the mirror image."""
+    return widths[:, _MIRROR_ORDER, ::-1]

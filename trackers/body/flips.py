@@ -1,7 +1,7 @@
 """Mending the landmark network's left-right flips.
 
 When it cannot see a face, the network may take front for back, or one leg for the other, for a few frames. Bodies do
-not jump like that. So each sighting gets one of four labellings, or is set aside as muddled, and Viterbi's algorithm
+not jump like that. So each sighting gets one of four labellings, or is skipped as an outlier, and Viterbi's algorithm
 finds the sequence that moves most smoothly while overruling the network least.
 """
 
@@ -25,20 +25,29 @@ _ORDERS = np.where(SWAPS, mirror_order(LANDMARKS), np.arange(len(LANDMARKS)))
 
 # Costs are negative log likelihoods, chosen on rendered clips.
 _COST_PER_S = np.array([0, 8, 25, 10])
-"""Of each labelling. The network is usually right, so a lasting disagreement ends in its favour."""
+"""What each labelling costs a second. The network is usually right, so it wins a lasting disagreement."""
 _SWITCH_COST = 1.0 * (1 - np.eye(len(SWAPS)))[:, None]
-_MUDDLED_COST = 5.0
-_MAX_MUDDLED = 6
+_OUTLIER_COST = 5.0
+_MAX_OUTLIERS_IN_A_ROW = 6
 _NOISE_M = 0.045
 _SPEED_M_S = np.array([1.4, 2.8, 4.2, 1.35, 2.7, 4.5])
 """How fast the vector from right to left can well change, for each pair."""
-_OVER_LATELY, _LATELY_S = 2.0, 0.4
-"""A sprinter's may change faster: this many times their mean of late, in which flips and jumps count little."""
+_OVER_RECENT_SPEED = 2.0
+"""A sprinter's may change faster: this many times their recent mean, in which flips and jumps count little."""
+_RECENT_S = 0.4
 _TRUNK_SPREAD_M = 0.28
+"""The RMS distance of an adult's shoulders and hips from their centre, which gives rough metres."""
+
+_FIRST_SPEED_FACTOR = 1.5
+"""A new track is taken to have been moving at this many times `_SPEED_M_S`."""
+_FIRST_STEP_S = 0.2
+"""A track's first labelling costs as much as if it had lasted this long."""
+_MOTION_WEIGHT = 1.5
+"""The weight of the heavy-tailed cost of an unexpected move."""
 
 
 def relabelled(rays: Rays, labellings: Array) -> Rays:
-    """A person taken from the wrong side is also seen mirrored in depth."""
+    """The rays with left and right exchanged as `labellings` say. Taking front for back also mirrors depth."""
     rows = np.arange(len(labellings))[:, None]
     order = _ORDERS[labellings]
     swapped = Rays(*(part[rows, order] for part in rays))
@@ -47,55 +56,58 @@ def relabelled(rays: Rays, labellings: Array) -> Rays:
 
 
 class _Step(NamedTuple):
+    """One column of the Viterbi trellis."""
+
     time_s: float
     spans_m: Array
+    """(labellings, pairs, 2) the vector from each right joint to its left twin."""
     rates_m_s: Array
-    """(labellings, pairs, 2) both; the rates are those of the best sequence that ends here."""
+    """(labellings, pairs, 2) the velocity of the spans, on the best sequence that ends here."""
     cost: Array
-    """(labellings,) of the best sequence that ends here."""
+    """(labellings,) the cost of the best sequence that ends here."""
     came_from: Array
-    """(labellings,) 4 x the number of sightings skipped, plus the labelling before them."""
+    """(labellings,) back pointers: 4 x the number of sightings skipped, plus the labelling before them."""
 
 
 class FlipMender:
-    """One track's labellings. Each comes with whether the sighting is muddled, and so not to be trusted."""
+    """Finds one track's labellings. Each comes with whether the sighting is an outlier, not to be trusted."""
 
     def __init__(self) -> None:
         self._recent: list[_Step] = []  # Newest first.
-        self._lately_m_s = 1.5 * _SPEED_M_S  # Until it is known.
+        self._recent_m_s = _FIRST_SPEED_FACTOR * _SPEED_M_S  # Until it is known.
 
     def update(self, rays: Rays, times_s: Array) -> tuple[Array, Array]:
         """The labelling of each sighting, going by those before it."""
         labellings = np.zeros(len(times_s), int)
-        muddled = np.zeros(len(times_s), bool)
+        outliers = np.zeros(len(times_s), bool)
         for n, sighting in enumerate(zip(times_s, *_spans(rays), strict=True)):
             labellings[n] = self._advance(*sighting).cost.argmin()
-            muddled[n] = self._costs().argmin() >= len(SWAPS)
-        return labellings, muddled
+            outliers[n] = self._costs().argmin() >= len(SWAPS)
+        return labellings, outliers
 
     def offline(self, rays: Rays, times_s: Array) -> tuple[Array, Array]:
         """The labelling of each sighting of a whole track, going by all the others."""
         steps = [self._advance(*sighting)[-2:] for sighting in zip(times_s, *_spans(rays), strict=True)]
         labellings = np.array([cost.argmin() for cost, _ in steps])
-        muddled = np.ones(len(steps), bool)
+        outliers = np.ones(len(steps), bool)
         n = len(steps)
         state = int(self._costs().argmin())
         while (n := n - 1 - state // len(SWAPS)) >= 0:
             labellings[n] = state % len(SWAPS)
-            muddled[n] = False
+            outliers[n] = False
             state = steps[n][1][labellings[n]]
-        return labellings, muddled
+        return labellings, outliers
 
     def _costs(self) -> Array:
-        """(recent, labellings) of each sequence that skips all after one of the recent sightings."""
-        return np.array([step.cost + _MUDDLED_COST * skipped for skipped, step in enumerate(self._recent)])
+        """(recent, labellings) the cost of each sequence that skips all after one of the recent sightings."""
+        return np.array([step.cost + _OUTLIER_COST * skipped for skipped, step in enumerate(self._recent)])
 
     def _advance(self, time_s: float, spans_m: Array, trust: Array) -> _Step:
         if self._recent:
             step = self._after_recent(time_s, spans_m, trust)
         else:
-            step = _Step(time_s, spans_m, 0 * spans_m, _COST_PER_S * 0.2, np.zeros(len(SWAPS), int))
-        self._recent = [step, *self._recent[:_MAX_MUDDLED]]
+            step = _Step(time_s, spans_m, 0 * spans_m, _COST_PER_S * _FIRST_STEP_S, np.zeros(len(SWAPS), int))
+        self._recent = [step, *self._recent[:_MAX_OUTLIERS_IN_A_ROW]]
         return step
 
     def _after_recent(self, time_s: float, spans_m: Array, trust: Array) -> _Step:
@@ -105,11 +117,11 @@ class FlipMender:
         gap_s = gaps_s.flat[0]
         # Limbs that pass each other, or a trunk that turns, go on as they went; a flip would make them rebound.
         if_still_m2, if_going_m2 = ((miss**2).sum(-1) for miss in (change_m, change_m - rates_m_s * gaps_s[..., None]))
-        speeds_m_s = np.maximum(_SPEED_M_S, _OVER_LATELY * self._lately_m_s)
+        speeds_m_s = np.maximum(_SPEED_M_S, _OVER_RECENT_SPEED * self._recent_m_s)
         surprise = np.minimum(if_still_m2, if_going_m2) / (_NOISE_M + gaps_s * speeds_m_s) ** 2
-        costs = (self._costs() + _SWITCH_COST + 1.5 * np.log1p(surprise) @ trust).reshape(len(SWAPS), -1)
+        costs = (self._costs() + _SWITCH_COST + _MOTION_WEIGHT * np.log1p(surprise) @ trust).reshape(len(SWAPS), -1)
         now_m_s = np.minimum(np.sqrt(if_still_m2[:, 0, 0].min(0)) / gap_s, speeds_m_s)
-        self._lately_m_s += (now_m_s - self._lately_m_s) * min(gap_s / _LATELY_S, 1)
+        self._recent_m_s += (now_m_s - self._recent_m_s) * min(gap_s / _RECENT_S, 1)
         skipped, before = np.divmod(came_from := costs.argmin(1), len(SWAPS))
         rates_m_s = change_m[np.arange(len(SWAPS)), skipped, before] / gaps_s[skipped]
         return _Step(time_s, spans_m, rates_m_s, costs.min(1) + _COST_PER_S * gap_s, came_from)

@@ -9,9 +9,9 @@ from ...scene.body import BodyModel
 from ...scene.rows import height_m
 
 OUTLINE_AGES_S = (0.0, 0.3, 0.7, 1.2, 2.0, 3.0, 5.0, 8.0)
-"""When in a track's life its outline is measured, or as soon after as the person is clear and alone."""
+"""The ages at which a track's silhouette widths are measured, or as soon after as the person is clear and alone."""
 JOINTS_WORTH = 0.5
-"""All the guesses from joints alone count as this many from an outline."""
+"""All the guesses from joints alone count as this many from a silhouette."""
 
 
 class Shape:
@@ -19,6 +19,7 @@ class Shape:
 
     def __init__(self, body: BodyModel) -> None:
         self._body = body
+        # Row 0 is for guesses from joints alone, and row 1 for those from silhouettes.
         self._sums = np.zeros((2, body.beta_count))
         self._weights = np.array([1e-6, 0])
 
@@ -28,12 +29,13 @@ class Shape:
         if not self._weights[1]:
             return by_joints
         betas: Array = (JOINTS_WORTH * by_joints + self._sums[1]) / (JOINTS_WORTH + self._weights[1])
-        # An outline shows build but not size, and a loose shirt should not move anyone. The last beta is size alone.
+        # A silhouette shows shape but not size, and a loose shirt should not move anyone. The last beta is size alone.
         growth_m = _growth_m(self._body)
         betas[-1] += growth_m @ (by_joints - betas) / growth_m[-1]
         return betas
 
     def add(self, betas: Array, visibility: Array, from_outline: bool = False) -> None:
+        """Take in (n, betas) guesses, with the (n, 33) visibility of the landmarks that they came from."""
         weights = visibility.mean(1) ** 2
         self._sums[int(from_outline)] += weights @ betas
         self._weights[int(from_outline)] += weights.sum()

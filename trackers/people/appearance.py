@@ -16,11 +16,22 @@ from ...scene.skeleton import LANDMARKS, indices
 SAME_TRUNK_M = 0.14
 SAME_JOINT_M = 0.08
 SAME_JOINTS = 5
+"""Two sightings are one body if their trunks are within `SAME_TRUNK_M`, or this many joints within `SAME_JOINT_M`."""
 
 _PAIRS = indices(LANDMARKS, "shoulder", "elbow", "wrist", "hip", "knee", "ankle").reshape(-1, 2)
 _SPINE = indices(LANDMARKS, "ear", "shoulder", "hip").reshape(3, 2)
 _LIMBS = indices(LANDMARKS, "elbow", "wrist", "knee", "ankle")
 _SAMPLES = 12
+
+_MIN_LANDMARKS_IN_VIEW = 5
+_OTHER_TRUNK_M = 1
+"""Trunks that are this far apart are two people, whatever their joints do."""
+_CHANGED_LEVELS = 10
+_CHANGED_SHARE = 0.015
+"""A portrait has changed when this share of its pixels has moved by more than `_CHANGED_LEVELS`."""
+_MID_GREY = 128
+_DARK_LEVELS = 10
+"""This is added to a patch's mean before dividing by it, so that noise in the dark is not amplified."""
 
 
 def _swatches() -> Array:
@@ -43,14 +54,17 @@ _SWATCHES = _swatches()
 
 
 class Appearance(NamedTuple):
+    """The cues by which a sighting is associated with a track: position, pose and the colours of clothes."""
+
     sighting: Sighting
     spine_px: Array
     """(3, 2) the middles of the ears, the shoulders and the hips."""
     limbs: Array
-    """(8, 2) from the chest, in rough metres."""
+    """(8, 2) the elbows, wrists, knees and ankles, from the middle of the shoulders, in rough metres."""
     colours: Array
-    """(4, 3) of the clothes; NaN where they are out of the picture."""
+    """(4, 3) the median RGB of the chest, belly, thighs and shins; NaN where they are out of the picture."""
     in_view: bool
+    """Whether enough of the landmarks are in the picture."""
 
     @classmethod
     def of(cls, sighting: Sighting, image: Image) -> "Appearance":
@@ -62,7 +76,9 @@ class Appearance(NamedTuple):
         colours = np.sort(image[y, x].reshape(-1, _SAMPLES, 3), 1)[:, _SAMPLES // 2].astype(float)
         colours[~in_picture(points, size_px).reshape(-1, _SAMPLES).all(1)] = np.nan
         limbs = (pixels[_LIMBS] - spine_px[1]) * REGION_M / sighting.region.side_px
-        return cls(sighting, spine_px, limbs, colours, bool(in_picture(pixels, size_px).sum() >= 5))
+        return cls(
+            sighting, spine_px, limbs, colours, bool(in_picture(pixels, size_px).sum() >= _MIN_LANDMARKS_IN_VIEW)
+        )
 
     @property
     def side_px(self) -> float:
@@ -70,6 +86,7 @@ class Appearance(NamedTuple):
 
     @property
     def place_px(self) -> Array:
+        """The middle of the trunk."""
         return np.asarray((self.spine_px[1] + self.spine_px[2]) / 2)
 
     @property
@@ -77,12 +94,12 @@ class Appearance(NamedTuple):
         return Figure(self.sighting.landmarks[:, PIXEL], self.side_px)
 
     def is_same_body(self, other: "Appearance") -> bool:
-        """Their trunks coincide, or many of their joints do, as when two guesses share one pair of legs."""
+        """Whether the trunks coincide, or many joints do, as when two sightings share one pair of legs."""
         m_per_px = 2 * REGION_M / (self.side_px + other.side_px)
         trunk_m = sorted(map(math.dist, self.spine_px.tolist(), other.spine_px.tolist()))[1] * m_per_px
-        if not SAME_TRUNK_M <= trunk_m < 1:
+        if not SAME_TRUNK_M <= trunk_m < _OTHER_TRUNK_M:
             return trunk_m < SAME_TRUNK_M
-        mine, theirs = (look.sighting.landmarks[_PAIRS, PIXEL] for look in (self, other))
+        mine, theirs = (person.sighting.landmarks[_PAIRS, PIXEL] for person in (self, other))
         gaps_px = np.linalg.norm(mine - np.stack([theirs, theirs[:, ::-1]]), axis=-1)
         return bool((gaps_px * m_per_px < SAME_JOINT_M).sum((1, 2)).max() >= SAME_JOINTS)
 
@@ -97,15 +114,18 @@ class Portrait:
 
     SIZE_PX = 48
 
-    def __init__(self, look: Appearance, image: Image) -> None:
-        self._box = look.sighting.box_px.clip(0, image.shape[1::-1] * 2).astype(int)
-        self._shape, self._first = image.shape, self._patch(image)
+    def __init__(self, appearance: Appearance, image: Image) -> None:
+        self._box = appearance.sighting.box_px.clip(0, image.shape[1::-1] * 2).astype(int)
+        self._shape = image.shape
+        self._first = self._patch(image)
 
     def has_changed(self, image: Image) -> bool:
-        return image.shape != self._shape or bool((abs(self._patch(image) - self._first) > 10).mean() > 0.015)
+        return image.shape != self._shape or bool(
+            (abs(self._patch(image) - self._first) > _CHANGED_LEVELS).mean() > _CHANGED_SHARE
+        )
 
     def _patch(self, image: Image) -> Array:
         x0, y0, x1, y1 = self._box
         part = image[y0:y1, x0:x1, 1] if x1 > x0 and y1 > y0 else image[:1, :1, 1]
         patch = cv2.resize(part, (self.SIZE_PX,) * 2, interpolation=cv2.INTER_AREA).astype(float)
-        return np.asarray(patch * 128 / (patch.mean() + 10))  # Free of the exposure.
+        return np.asarray(patch * _MID_GREY / (patch.mean() + _DARK_LEVELS))  # Free of the exposure.

@@ -23,11 +23,12 @@ from .association import is_person
 
 MIN_RUNS_PER_S = 6.0
 RUNS_PER_FRAME = (1.0, 0.1, 0.9)
-"""With nobody in view, with one person, and for each further one: under half of all the networks' work."""
+"""Network runs earned a frame with nobody in view, with one person, and for each further one. That keeps the search
+under half of all the networks' work."""
 WHOLE_FRAME_RUNS = 6
 """What a detector that needs no tiles is charged."""
 TILE_SIDES = (1.0, 0.6, 0.33)
-"""As shares of the picture's short side."""
+"""The sides of the tiles at each scale, as shares of the picture's short side."""
 TILE_OVERLAP = 0.25
 MIN_TILE_PX = 112
 SAME_FACE = 0.06
@@ -35,23 +36,60 @@ SAME_FACE = 0.06
 REJECTED_S = 1.0
 """How long a place that held nobody is left alone."""
 BESIDE_SHARE = 0.5
+"""The chance, in a crowd, that a frame's runs go to the spaces beside known people."""
 BACKGROUND_S = 2.0
+"""The time constant of the running mean that is the background model."""
 MOVING_LEVELS = 18
+"""A pixel that differs from the background by more grey levels is foreground."""
+
+_MAX_GAP_S = 1.0
+_MAX_DEBT_RUNS = 10
+_RUNS_PER_GUESS = 3
+"""Moving patches get one probe for each this many runs of credit, rounded up."""
+_BESIDE_DRAWS = 4
+_BESIDE_LOG_SCALE = -1, 0.2
+"""The range of the logarithm of a guessed neighbour's size over the known person's."""
+_BESIDE_SPREAD = 0.6
+_HEAD_TO_HIPS = 0.28
+_TAKEN_WITHIN = 0.07
+"""These three are shares of a region's side."""
+_MIN_BESIDE_TILES = 0.8
+_SIZE_EXPONENT = 1.5
+_MOTION_GAIN = 6
+_FULL_MOTION = 0.05
+_LOSS_GAIN = 2
+"""A tile's priority grows with its side, with its share of foreground up to `_FULL_MOTION`, and with lost tracks."""
+_SECOND_PASS_SCORE = 0.5
+_SAME_REGION = 0.12
+"""Regions whose centre and side differ by less than this share of the side are the same place."""
+_CLOSING_PX = (5, 1)
+_MIN_PATCH_PX = 16
+_MIN_ASPECT = 0.9
+_MAX_ASPECT = 6
+_MIN_FILL = 0.3
+"""A moving patch may be a person if its height, height over width, and share of its box are within these."""
+_MAX_TILES_ACROSS = 16
 
 
 class Probe(NamedTuple):
+    """One place to look."""
+
     region: Region
     is_tile: bool
-    """For the detector; otherwise the region is a guess at one person."""
+    """Whether the region is a tile for the detector; otherwise it is a guess at one person."""
 
 
 class Findings(NamedTuple):
+    """What a probe found: new people, regions that held nobody, and how many network runs that took."""
+
     people: list[Appearance]
     rejected: list[Region]
     runs: int
 
 
 class Search:
+    """The scheduler of one shot's probes, which keeps them within a budget of network runs."""
+
     def __init__(self, size_px: tuple[int, int], tiled: bool = True) -> None:
         sides = [side for share in TILE_SIDES if tiled and MIN_TILE_PX <= (side := share * min(size_px)) < max(size_px)]
         whole = Region(size_px[0] / 2, size_px[1] / 2, max(size_px))
@@ -70,7 +108,7 @@ class Search:
 
     def probes(self, grey: Array, time_s: float, known: Sequence[Appearance], lost: Sequence[Region]) -> list[Probe]:
         """What to try in this frame, of which `grey` is a small copy."""
-        gap_s = min(abs(time_s - self._last_s), 1.0)
+        gap_s = min(abs(time_s - self._last_s), _MAX_GAP_S)
         self._last_s = time_s
         if self._background is None:
             self._background = grey.astype(np.float32)
@@ -78,7 +116,7 @@ class Search:
         cv2.accumulateWeighted(grey, self._background, 1 - math.exp(-gap_s / BACKGROUND_S))
         nobody, one, further = RUNS_PER_FRAME
         earned = max(one + further * (len(known) - 1) if known else nobody, MIN_RUNS_PER_S * gap_s)
-        self._credit = max(self._credit, -10) + earned
+        self._credit = max(self._credit, -_MAX_DEBT_RUNS) + earned
         self._waited_s = self._waited_s + gap_s
         if self._credit < 1:
             return []
@@ -86,11 +124,13 @@ class Search:
         self._rejected = [(when_s, region) for when_s, region in self._rejected if abs(time_s - when_s) < REJECTED_S]
         scale = grey.shape[1] / self._size_px[0]
         moving = (cv2.absdiff(grey.astype(np.float32), self._background) > MOVING_LEVELS).astype(np.uint8)
-        for look in known:
-            x0, y0, x1, y1 = (look.sighting.box_px * scale).clip(0).astype(int)
+        for person in known:
+            x0, y0, x1, y1 = (person.sighting.box_px * scale).clip(0).astype(int)
             moving[y0:y1, x0:x1] = 0
-        guesses = [region for region in _figures(moving, scale) if not _near_any(region, self.rejected)]
-        probes = [Probe(region, False) for region in guesses[: int(self._credit + 2) // 3]]
+        guesses = [region for region in _moving_regions(moving, scale) if not _near_any(region, self.rejected)]
+        probes = [
+            Probe(region, False) for region in guesses[: int(self._credit + (_RUNS_PER_GUESS - 1)) // _RUNS_PER_GUESS]
+        ]
         if len(known) > 1 and self._rng.random() < BESIDE_SHARE:
             probes += [Probe(region, False) for region in self._beside(known, int(self._credit) - len(probes))]
         for n in np.argsort(-self._waited_s * self._interest(moving, scale, lost))[: int(self._credit) - len(probes)]:
@@ -100,22 +140,32 @@ class Search:
         return probes
 
     def report(self, findings: Findings, time_s: float) -> None:
+        """Charge a probe's further runs to the budget, and remember where it found nobody."""
         self._credit -= findings.runs - 1
         self._rejected += [(time_s, region) for region in findings.rejected]
 
     def _beside(self, known: Sequence[Appearance], count: int) -> list[Region]:
         """Guesses at others in the same crowd: nearby or farther off, with their heads at about the same level."""
         regions: list[Region] = []
-        for _ in range(4 * count):
+        for _ in range(_BESIDE_DRAWS * count):
             other = known[int(self._rng.integers(len(known)))]
-            side_px = other.side_px * math.exp(self._rng.uniform(-1, 0.2))
-            x_px, y_px = other.spine_px[0] + (self._rng.normal(0, 0.6 * other.side_px), 0.28 * side_px)
-            taken = any(abs(look.place_px[0] - x_px) < 0.07 * look.side_px for look in known)
-            if 0 < x_px < self._size_px[0] and side_px > MIN_TILE_PX * 0.8 and not taken and len(regions) < count:
+            side_px = other.side_px * math.exp(self._rng.uniform(*_BESIDE_LOG_SCALE))
+            x_px, y_px = other.spine_px[0] + (
+                self._rng.normal(0, _BESIDE_SPREAD * other.side_px),
+                _HEAD_TO_HIPS * side_px,
+            )
+            taken = any(abs(person.place_px[0] - x_px) < _TAKEN_WITHIN * person.side_px for person in known)
+            if (
+                0 < x_px < self._size_px[0]
+                and side_px > MIN_TILE_PX * _MIN_BESIDE_TILES
+                and not taken
+                and len(regions) < count
+            ):
                 regions.append(Region(x_px, y_px, side_px))
         return regions
 
     def _interest(self, moving: Array, scale: float, lost: Sequence[Region]) -> Array:
+        """Each tile's priority for each second that it has waited."""
         centres = self._tiles[:, :2]
         halves = self._tiles[:, 2:3] / 2
         (x0, y0), (x1, y1) = (
@@ -124,7 +174,10 @@ class Search:
         sums = cv2.integral(moving)
         motion = (sums[y1, x1] - sums[y0, x1] - sums[y1, x0] + sums[y0, x0]) / ((x1 - x0) * (y1 - y0) + 1)
         losses = sum((abs(centres - region[:2]) < halves).all(1) for region in lost)
-        return np.asarray(halves[:, 0] ** 1.5 * (1 + 6 * (motion / 0.05).clip(max=1) + 2 * losses))
+        return np.asarray(
+            halves[:, 0] ** _SIZE_EXPONENT
+            * (1 + _MOTION_GAIN * (motion / _FULL_MOTION).clip(max=1) + _LOSS_GAIN * losses)
+        )
 
 
 def try_probe(
@@ -137,7 +190,7 @@ def try_probe(
 ) -> Findings:
     """People who are not among `known`, and whom the landmark network also takes for people."""
     people: list[Appearance] = []
-    figures = [look.figure for look in known]
+    figures = [person.figure for person in known]
     failed = []
     runs = probe.is_tile * (1 if detector.needs_tiles else WHOLE_FRAME_RUNS)
     for region, face_px in detector(image, probe.region) if probe.is_tile else [(probe.region, None)]:
@@ -145,32 +198,39 @@ def try_probe(
             continue
         sighting = landmarker(image, region, figures)
         runs = runs + 1
-        if sighting.score > 0.5:  # The first region is rough; the second look is the one to judge by.
+        if sighting.score > _SECOND_PASS_SCORE:  # The first region is rough; the second is the one to judge by.
             sighting = landmarker(image, sighting.region, figures)
             runs = runs + 1
-        look = Appearance.of(sighting, image)
-        if is_person(look) and not _has_face(sighting.landmarks[0, PIXEL], known):
-            people.append(look)
-            figures.append(look.figure)
+        person = Appearance.of(sighting, image)
+        if is_person(person) and not _has_face(sighting.landmarks[0, PIXEL], known):
+            people.append(person)
+            figures.append(person.figure)
         else:
             failed.append(region)
     return Findings(people, failed, runs)
 
 
 def _has_face(face_px: Array, people: Sequence[Appearance]) -> bool:
-    return any(math.dist(look.sighting.landmarks[0, PIXEL], face_px) < SAME_FACE * look.side_px for look in people)
+    return any(
+        math.dist(person.sighting.landmarks[0, PIXEL], face_px) < SAME_FACE * person.side_px for person in people
+    )
 
 
 def _near_any(region: Region, others: Sequence[Region]) -> bool:
-    return any(math.dist(region[:3], other[:3]) < 0.12 * region.side_px for other in others)
+    return any(math.dist(region[:3], other[:3]) < _SAME_REGION * region.side_px for other in others)
 
 
-def _figures(moving: Array, scale: float) -> list[Region]:
+def _moving_regions(moving: Array, scale: float) -> list[Region]:
     """Regions around moving patches that stand upright, the largest first."""
-    joined = cv2.morphologyEx(moving, cv2.MORPH_CLOSE, np.ones((5, 1), np.uint8))
+    joined = cv2.morphologyEx(moving, cv2.MORPH_CLOSE, np.ones(_CLOSING_PX, np.uint8))
     patches: Array = cv2.connectedComponentsWithStats(joined)[2][1:]
     width, height, area = patches[:, 2:].T
-    upright = patches[(height >= 16) & (height > 0.9 * width) & (height < 6 * width) & (area > 0.3 * width * height)]
+    upright = patches[
+        (height >= _MIN_PATCH_PX)
+        & (height > _MIN_ASPECT * width)
+        & (height < _MAX_ASPECT * width)
+        & (area > _MIN_FILL * width * height)
+    ]
     return [
         region_around_box(np.array([x, y, x + w, y + h]) / scale)
         for x, y, w, h, _ in upright[np.argsort(-upright[:, 4])]
@@ -178,8 +238,10 @@ def _figures(moving: Array, scale: float) -> list[Region]:
 
 
 def _grid(size_px: tuple[int, int], side_px: float) -> list[Region]:
+    """Overlapping tiles of one size that cover the picture."""
     counts = (1 + math.ceil((length - side_px) / (side_px * (1 - TILE_OVERLAP))) for length in size_px)
     xs, ys = (
-        np.linspace(side_px / 2, length - side_px / 2, min(n, 16)) for length, n in zip(size_px, counts, strict=True)
+        np.linspace(side_px / 2, length - side_px / 2, min(n, _MAX_TILES_ACROSS))
+        for length, n in zip(size_px, counts, strict=True)
     )
     return [Region(x, y, side_px) for y in ys for x in xs]
