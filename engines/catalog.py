@@ -72,7 +72,7 @@ DEMO_CLIP = Download(
 )
 DOWNLOADS = (DETECTOR, LANDMARKER, HAND, DEMO_CLIP)
 OPTIONAL_DOWNLOADS = (HEAVY_LANDMARKER,)
-"""Fetched only when asked for, since it needs npm."""
+"""The files that are fetched only when asked for, since they need npm."""
 
 LIFTER = Shipped(_WEIGHTS / "lifter.onnx", _OURS, "landmarks to a 3D skeleton")
 HEAD = Shipped(_WEIGHTS / "head.onnx", _OURS, "landmarks to rotations and shape")

@@ -48,7 +48,7 @@ class ModelStore:
         return self.folder / wanted.name
 
     def weights(self, shipped: Shipped) -> Path:
-        """The user's own, if they have imported any, and otherwise those that came with livemesh."""
+        """The path of a network's weights: the user's own if they have imported any, else the shipped ones."""
         own = self.folder / "own" / shipped.path.name
         if not own.is_file():
             return shipped.path
@@ -56,7 +56,7 @@ class ModelStore:
         return own
 
     def _fetch(self, wanted: Download) -> None:
-        """Keep all that we know of in the package, so that it is downloaded once."""
+        """Download the file's package, and keep every file that we know of in it, so that this happens once."""
         files = {wanted, *(file for file in DOWNLOADS + OPTIONAL_DOWNLOADS if file.requirement == wanted.requirement)}
         read = _read_npm_package if wanted.requirement.startswith("@") else _read_wheel
         with tempfile.TemporaryDirectory() as scratch:
@@ -80,7 +80,7 @@ def _read_wheel(requirement: str, members: list[str], scratch: Path) -> list[byt
 
 
 def _read_npm_package(requirement: str, members: list[str], scratch: Path) -> list[bytes]:
-    """Through npm, so that the user's registry applies. Nothing in the package is run."""
+    """Read files out of a package, fetched by npm so that the user's registry applies. Nothing in it is run."""
     if not (npm := shutil.which("npm")):
         raise ConnectionError("that needs npm, which comes with Node.js")
     print(f"Fetching {requirement}", file=sys.stderr)
@@ -93,7 +93,7 @@ def _read_npm_package(requirement: str, members: list[str], scratch: Path) -> li
 
 
 def download_wheel(requirement: str, folder: Path) -> Path:
-    """Through pip, so that the user's index, proxy and certificates apply. Nothing in the wheel is run."""
+    """Fetch a wheel by pip, so that the user's index, proxy and certificates apply. Nothing in it is run."""
     from tqdm import tqdm
 
     command = [sys.executable, "-m", "pip", "download", requirement, "--dest", str(folder), "--no-deps", "--no-input"]

@@ -19,7 +19,7 @@ from livemesh.engines.fitting.fitter import Bodies
 from livemesh.engines.models import resolve
 from livemesh.engines.official import files
 from livemesh.engines.official.camsmplify import CamSmplify
-from livemesh.engines.official.engine import CameraHmrEngine, Refiner, outline_box
+from livemesh.engines.official.engine import CameraHmrEngine, Refiner, bounding_square
 from livemesh.engines.official.importer import Importer
 from livemesh.engines.open.view import Rays, View
 from livemesh.engines.store import ModelStore
@@ -94,7 +94,7 @@ def person(smpl):
     landmarks[:, PIXEL], landmarks[:, VISIBILITY] = CAMERA.project(points), 1
     landmarks[:, WORLD] = points - points[23:25].mean(0)
     landmarks[:, DEPTH] = landmarks[:, WORLD][:, 2] * 900 / 3.5
-    box = outline_box(landmarks, CAMERA.size_px)
+    box = bounding_square(landmarks, CAMERA.size_px)
     (x, y, z), ray = true.transl[0], CAMERA.rays(box[:2])
     weak = np.array([[2 * 900 / (z * box[2]), x - ray[0] * z, y - ray[1] * z]])
     dense = np.column_stack([(CAMERA.project(vertices[DENSE_VERTICES]) - box[:2]) / box[2], np.zeros(138)])
@@ -139,7 +139,7 @@ def test_unsound_outputs_give_way_to_the_landmarks(refine, models, smpl, person)
     assert abs(behind.transl - person.true.transl).max() < 0.05
     person.dense[:] = np.nan
     lost = solved(models, smpl, person, (np.nan * person.true.rotations, person.true.betas, person.weak), refine)
-    assert pixels_off(smpl, lost, person) < 0.1 * outline_box(person.landmarks, CAMERA.size_px)[2]
+    assert pixels_off(smpl, lost, person) < 0.1 * bounding_square(person.landmarks, CAMERA.size_px)[2]
 
 
 def test_refinement_mends_pose_and_position(models, smpl, person):
@@ -155,10 +155,10 @@ def test_refinement_mends_pose_and_position(models, smpl, person):
 
 def test_boxes_are_tight_around_the_outline_and_stop_at_the_pictures_edge(person):
     outline = CAMERA.project(person.vertices)
-    *centre, side = outline_box(person.landmarks, CAMERA.size_px)
+    *centre, side = bounding_square(person.landmarks, CAMERA.size_px)
     assert side == pytest.approx(np.ptp(outline, axis=0).max(), rel=0.06)
     assert abs(centre - (outline.min(0) + outline.max(0)) / 2).max() < 0.05 * side
-    _, cut_y, cut_side = outline_box(person.landmarks, (1280, 560))
+    _, cut_y, cut_side = bounding_square(person.landmarks, (1280, 560))
     assert cut_side < side
     assert cut_y + cut_side / 2 == pytest.approx(560)
 

@@ -11,7 +11,7 @@ from .interface import Backend
 from .openvino_backend import OpenVinoBackend
 
 BACKENDS = ("tensorrt", "torch", "openvino")
-"""The fastest first, given a GPU."""
+"""The back ends' names, the fastest on a GPU first."""
 
 
 class Lack(NamedTuple):

@@ -18,10 +18,11 @@ from ...scene.arrays import Array, Image
 from ...scene.region import Crops
 from .interface import Graph
 
-PICTURE_BATCHES, ROW_BATCHES = (1, 2, 3, 4, 6, 8), (1, 8, 256)
+PICTURE_BATCHES = (1, 2, 3, 4, 6, 8)
+ROW_BATCHES = (1, 8, 256)
 """A batch is padded to the next of these sizes, and split if it is larger than the last."""
 FRAMES_KEPT = 6
-"""A file's frames overlap in the pipeline."""
+"""How many uploaded frames stay on the device. A file's frames overlap in the pipeline."""
 
 Step = Callable[[], Sequence[Tensor]]
 """Queues one run of a network on the current stream, and gives the tensors that will hold its outputs."""
@@ -34,7 +35,7 @@ def batch_sizes(graph: Graph) -> tuple[int, ...]:
 
 
 class Device:
-    """One stream, on which callers take turns."""
+    """A torch device with one stream, on which callers take turns."""
 
     def __init__(self, name: str) -> None:
         self.torch = torch.device(name)
@@ -64,14 +65,14 @@ class Device:
                 self._stream.synchronize()
 
     def upload(self, array: Array) -> Tensor:
-        """Through pinned memory, which torch reuses once the copy is done."""
+        """A copy of the array on the device, sent through pinned memory, which torch reuses once that is done."""
         kind = torch.uint8 if array.dtype == np.uint8 else torch.float32
         staged = torch.empty(array.shape, dtype=kind, pin_memory=self.is_gpu)
         staged.numpy()[...] = array
         return staged.to(self.torch, non_blocking=True)
 
     def download(self, tensor: Tensor) -> Tensor:
-        """Its values are there when the turn ends."""
+        """Start copying the tensor to the host. Its values are there when the turn ends."""
         return torch.empty(tensor.shape, pin_memory=self.is_gpu).copy_(tensor, non_blocking=True)
 
     def crop(self, crops: Crops) -> Tensor:
@@ -116,7 +117,7 @@ class Device:
 class _Slot(NamedTuple):
     inputs: list[Tensor]
     step: Step
-    """Kept because it owns memory that the recording uses."""
+    """The recorded step, which is kept because it owns memory that the recording uses."""
     replay: Step
 
 

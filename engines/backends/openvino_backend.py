@@ -1,6 +1,7 @@
 """Networks on a CPU, through OpenVINO."""
 
 import os
+import tempfile
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -49,9 +50,7 @@ class OpenVinoBackend:
 
     def load(self, graph: Graph) -> Network:
         if graph.define:  # Large enough for every core at once, and too large to keep a compiled copy of as well.
-            from .torch_network import kept_onnx
-
-            model = self._read(graph, kept_onnx(graph, self._compiled_folder))
+            model = self._read(graph, _kept_onnx(graph, self._compiled_folder))
             return _Network(self._core.compile_model(model, "CPU", {"ENABLE_CPU_PINNING": False, **_EXACT}))
         # Image networks take the precision that the CPU is fastest at; the others give metres, and need all of it.
         config = self._config if graph.pixel_range else self._config | _EXACT
@@ -114,6 +113,22 @@ class OpenVinoBackend:
         steps.input(0).tensor().set_element_type(self._openvino.Type.u8)
         steps.input(0).preprocess().convert_element_type(self._openvino.Type.f32).mean(-black * scale).scale(scale)
         return steps.build()
+
+
+def _kept_onnx(graph: Graph, folder: Path) -> Path:
+    """The ONNX file, in full precision, of a graph that is defined in torch. It is exported on first use."""
+    from .torch_network import REVISION
+
+    assert graph.define
+    kept = folder / graph.cache_name(REVISION) / "model.onnx"
+    if not kept.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as scratch:
+            (partial := Path(scratch, "onnx")).mkdir()
+            graph.define(graph.path).export(partial / kept.name)
+            with suppress(OSError):  # Another process was quicker.
+                partial.rename(kept.parent)
+    return kept
 
 
 class _Network:

@@ -24,7 +24,7 @@ from .verify import probe, verify
 
 @cache
 def _logger(trt: Any) -> Any:
-    """TensorRT keeps the first logger that it is given, for as long as the process lives."""
+    """The one logger of the process: TensorRT keeps the first that it is given."""
     return trt.Logger(trt.Logger.ERROR)
 
 

@@ -10,7 +10,7 @@ from .interface import Graph
 
 
 def build_plan(trt: Any, logger: Any, graph: Graph, device: Device) -> memoryview:
-    """The network is strongly typed: each layer keeps the precision that the ONNX file gives it."""
+    """The graph as a serialised TensorRT engine. It is strongly typed: layers keep the ONNX file's precision."""
     builder = trt.Builder(logger)
     network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
     parser = trt.OnnxParser(network, logger)

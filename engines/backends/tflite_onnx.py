@@ -22,7 +22,7 @@ _INDEX_VECTORS = {1: tflite.Int32Vector, 2: tflite.Uint16Vector, 3: tflite.Uint8
 
 
 def convert(path: Path, outputs: Sequence[str], *, half: bool) -> onnx.ModelProto:
-    """Only the layers that feed `outputs` are kept."""
+    """A TensorFlow Lite network as ONNX, with only the layers that feed `outputs`."""
     return _Converter(path, half).model(outputs)
 
 

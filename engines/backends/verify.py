@@ -9,7 +9,7 @@ from ...scene.errors import LivemeshError
 from .interface import Graph
 
 TOLERANCE = 0.02
-"""Of `error`. Rounding to half precision stays well under it; an overflow or a wrong layer goes far past it."""
+"""The greatest `error` allowed. Half precision stays well under it; an overflow or a wrong layer goes far past it."""
 TFLITE_TOLERANCE = 0.15
 """MediaPipe's networks are in half precision throughout. That moves their mask by 0.05, and the rest by 0.005."""
 
@@ -37,6 +37,7 @@ def error(output: Array, expected: Array) -> float:
 
 
 def verify(graph: Graph, backend: str, outputs: Sequence[Array], expected: Sequence[Array]) -> None:
+    """Raise an error that names the first output that is too far from its full-precision reference."""
     for name, output, reference in zip(graph.outputs, outputs, expected, strict=True):
         if not (off := error(output, reference)) <= tolerance(graph):
             raise LivemeshError(

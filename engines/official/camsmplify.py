@@ -29,19 +29,25 @@ LIFTED_M = 0.08
 STEPS = 3
 SMPL_VERTICES = 6890
 _HELD = 1e4
+"""A prior weight so great that the joint does not move."""
 
 _JOINT_LANDMARKS = np.append(KEYPOINT_LANDMARKS, indices(LANDMARKS, "heel", "toe"))
 _JOINTS = slice(len(_JOINT_LANDMARKS))
 _KEYPOINTS = slice(len(KEYPOINTS))
 _DENSE = slice(len(_JOINT_LANDMARKS), None)
 
+_ROOT_WEIGHT = 0.1
+"""The prior on the whole body's orientation, which is all but free."""
+
 
 class Observations(NamedTuple):
+    """The 2D evidence for each fit: the landmarks, DenseKP's surface points and the size of the box."""
+
     rays: Rays
     dense_rays: Array
-    """(n, 138, 2) at depth 1."""
+    """(n, 138, 2) DenseKP's points at depth 1."""
     box_sides: Array
-    """(n,) at depth 1."""
+    """(n,) the side of each box at depth 1."""
 
 
 def robust_sum(misses: Array, weights: Array | float = 1.0) -> Array:
@@ -114,7 +120,7 @@ class CamSmplify:
 
 
 def trusted_joints(rays: Rays) -> Array:
-    """Hips are left out, since detectors put them elsewhere than SMPL has them."""
+    """Which joints are visible enough to fit to. Hips never are: detectors put them elsewhere than SMPL has them."""
     trusted = rays.visibility[:, _JOINT_LANDMARKS] > MIN_VISIBILITY
     trusted[:, KEYPOINT_HIPS] = False
     return np.asarray(trusted)
@@ -122,5 +128,5 @@ def trusted_joints(rays: Rays) -> Array:
 
 def _priors(start: Bodies, turn_weight: float, beta_weights: Array) -> Priors:
     turn_weights = np.full((start.rotations.shape[1], 3), turn_weight)
-    turn_weights[0] = 0.1
+    turn_weights[0] = _ROOT_WEIGHT
     return Priors(turn_weights, beta_weights, np.empty(0, int), np.empty((0, 2, 3)))

@@ -25,13 +25,16 @@ from . import files, networks
 from .camsmplify import CamSmplify, Observations
 from .framing import DENSE_POINTS, box_tokens, letterbox, person_crops, translations
 
-HEAD_RADIUS_M, FLESH_M = 0.13, 0.04
-"""How far a person's outline reaches beyond the point between the ears, and beyond any other landmark."""
+HEAD_RADIUS_M = 0.13
+FLESH_M = 0.04
+"""How far a person's silhouette reaches beyond the point between the ears, and beyond any other landmark."""
 MIN_SIDE_PX = 8
 _EARS = indices(LANDMARKS, "ear")
 
 
 class Refiner(NamedTuple):
+    """The two stages of `--refine`: DenseKP finds surface points, and CamSMPLify fits the body to them."""
+
     densekp: Network
     smplify: CamSmplify
 
@@ -79,7 +82,7 @@ class CameraHmrEngine:
         seen = np.zeros(len(people), self.seen_type)
         if not people:
             return seen
-        seen["box_px"] = [outline_box(person.landmarks, camera.size_px) for person in people]
+        seen["box_px"] = [bounding_square(person.landmarks, camera.size_px) for person in people]
         boxes = doubles(seen["box_px"])
         crops = person_crops(image, boxes)
         tokens = box_tokens(camera.rays(boxes[:, :2]), boxes[:, 2], camera.K[1, 1])
@@ -97,10 +100,10 @@ class CameraHmrEngine:
         return bodies.rotations, np.where(sound[:, None], shaped.betas, bodies.betas)
 
     def guess_shape(self, evidence: Evidence, outlines: Array) -> Array:
-        return self.guess(evidence)[1]  # CameraHMR has seen the outline, and more.
+        return self.guess(evidence)[1]  # CameraHMR has seen the silhouette, and more.
 
     def keep_limits(self, rotations: Array) -> None:
-        """SMPL's joints are not true hinges."""
+        """Nothing is clamped, because SMPL's joints are not true hinges."""
 
     def fit(self, evidence: Evidence, rotations: Array, betas: Array) -> tuple[Bodies, Array]:
         lifted = self._lifter(evidence.view, self.body.bone_lengths_m(betas))
@@ -137,7 +140,7 @@ class CameraHmrEngine:
 
 
 class OwnCameraHmrEngine(CameraHmrEngine):
-    """With the small networks that `livemesh train` makes for the open body, and the open HumanFoV."""
+    """The same engine with the small networks that `livemesh train` makes for the open body, and our HumanFoV."""
 
     lens_sd = OpenEngine.lens_sd
 
@@ -161,14 +164,14 @@ class OwnCameraHmrEngine(CameraHmrEngine):
 
 
 def estimated_vfov_deg(humanfov: Network | HumanFov, image: Image) -> float:
-    """By the official network or the open one; NaN if it is out of range."""
+    """The vertical field of view by the official network or the open one; NaN if it is out of range."""
     if isinstance(humanfov, HumanFov):
         return humanfov(image)
     (fov_rad,) = humanfov(letterbox(image)[None])
     return math.degrees(fov_rad[0, 1]) if 0 < fov_rad[0, 1] < math.pi else math.nan
 
 
-def outline_box(landmarks: Array, size_px: tuple[int, int]) -> Array:
+def bounding_square(landmarks: Array, size_px: tuple[int, int]) -> Array:
     """Centre and longer side of the box that a person detector would draw: tight around all that is in the picture."""
     pixels = landmarks[:, PIXEL]
     px_per_m = np.sqrt(pixels.var(0).sum() / (landmarks[:, WORLD][:, :2].var(0).sum() + 1e-6))

@@ -23,7 +23,7 @@ class Official:
         return store.folder / "official" / self.kept_as
 
     def own_path(self, store: ModelStore) -> Path:
-        """Where its like is kept, if the user has trained a small one for the open body."""
+        """Where the user's own version is kept, if they have trained a small one for the open body."""
         return store.folder / "own" / self.kept_as.replace(".pt", ".onnx")
 
 
@@ -44,7 +44,7 @@ ENGINES = {"camerahmr": (CAMERAHMR, SMPL), "camerahmr-smplx": (CAMERAHMR_SMPLX, 
 
 
 def runs_own(store: ModelStore, engine: str) -> bool:
-    """As with the shipped networks, the user's own takes the place of the usual one."""
+    """Whether the user has trained their own network for this engine, which then takes the official one's place."""
     return engine == "camerahmr" and CAMERAHMR.own_path(store).is_file()
 
 
@@ -68,5 +68,5 @@ def engine_lacks(store: ModelStore, engine: str, refine: bool = False) -> list[L
 
 
 def imported_bodies(store: ModelStore) -> list[BodyModel]:
-    """For `Motion.load`."""
+    """The body models that the user has imported, for `Motion.load`."""
     return [BodyModel.load(file.path(store)) for file in (SMPL, SMPLX) if file.path(store).is_file()]

@@ -5,7 +5,8 @@ import numpy as np
 from ...scene.arrays import Array, Image
 from ...scene.region import Crops, Region
 
-CROP_PX, SEEN_WIDTH_PX = 256, 192
+CROP_PX = 256
+SEEN_WIDTH_PX = 192
 """The backbone sees only the middle columns of the square crop."""
 DENSE_POINTS = 138
 
@@ -17,12 +18,12 @@ def person_crops(image: Image, boxes_px: Array, width_px: int = SEEN_WIDTH_PX) -
 
 
 def box_tokens(centre_rays: Array, sides_px: Array, focal_px: Array | float) -> Array:
-    """(n, 3): each box at depth 1."""
+    """(n, 3) CameraHMR's box token: each box's centre and side at depth 1."""
     return np.column_stack([centre_rays[:, :2], sides_px / focal_px]).astype(np.float32)
 
 
 def translations(weak_cameras: Array, tokens: Array) -> Array:
-    """(n, 3) metres, from the network's scale, x and y in each crop."""
+    """(n, 3) translations in metres, from the weak-perspective scale, x and y that the network gives in each crop."""
     depth = 2 / (weak_cameras[:, :1] * tokens[:, 2:])
     return np.column_stack([weak_cameras[:, 1:] + tokens[:, :2] * depth, depth])
 

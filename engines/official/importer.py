@@ -38,11 +38,11 @@ _GENDERED = re.compile(r"male|_[mf]_", re.IGNORECASE)
 
 
 class _Unknown(LivemeshError):
-    """Passed over in a folder or an archive."""
+    """A file that is none of the official ones. In a folder or an archive it is passed over."""
 
 
 class _Unreadable(LivemeshError):
-    """Passed over in an archive, whose checksums show that it came whole."""
+    """A file that cannot be parsed. It is passed over in an archive, whose checksums show that it came whole."""
 
 
 class _Found(NamedTuple):

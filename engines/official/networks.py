@@ -143,13 +143,13 @@ _ON_CROPS: dict[str, type[_CropNetwork]] = {
 
 
 def unfilled(name: str, blocks: int = BLOCKS) -> TorchNetwork:
-    """The network with shapes for weights, which take no memory."""
+    """The network with weights that have shapes but take no memory."""
     with torch.device("meta"):
         return (HumanFov() if name == "humanfov" else _ON_CROPS[name](Backbone(blocks))).eval().requires_grad_(False)
 
 
 def graph(path: Path) -> Graph:
-    """For weights that are stored under their network's name: official ones, or a small network's as ONNX."""
+    """The graph of weights that are stored under their network's name: official ones, or a small network's ONNX."""
     return Graph(
         path, _ON_CROPS.get(path.stem, HumanFov).output_names, (0, 1), None if path.suffix == ".onnx" else load
     )

@@ -20,7 +20,7 @@ from ...scene.arrays import Array
 
 MAX_PICKLE_BYTES = 2 * 10**9
 MAX_VALUES = 3 * 10**8
-"""In one array."""
+"""The most values that one array may hold."""
 MALFORMED = (
     *(pickle.UnpicklingError, zipfile.BadZipFile, zlib.error, struct.error, EOFError, MemoryError, OverflowError),
     *(LookupError, ValueError, TypeError, AttributeError, RecursionError, NotImplementedError),
@@ -88,7 +88,7 @@ def read_checkpoint(path: Path, archive: zipfile.ZipFile, index: zipfile.ZipInfo
 
 
 def entries(value: Any) -> dict[Any, Any]:
-    """Those of a dictionary of any class; none for anything else."""
+    """The entries of a pickled dictionary of any class; none for anything else."""
     return value.entries if isinstance(value, Record) else value if isinstance(value, dict) else {}
 
 

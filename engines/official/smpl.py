@@ -13,7 +13,7 @@ from ...scene.skeleton import BODY_JOINTS, KEYPOINT_LANDMARKS, LANDMARKS, PARENT
 PARTS = ("v_template", "shapedirs", "posedirs", "J_regressor", "kintree_table", "weights", "f")
 """What is read from a body's file."""
 KINDS = {(6890, 24): "smpl", (10475, 55): "smplx"}
-"""By the numbers of vertices and joints."""
+"""Which body model a file holds, by its numbers of vertices and joints."""
 _BETAS = {"smpl": 10, "smplx": 16}
 _PARENTS = {"smpl": np.append(PARENTS[: len(BODY_JOINTS)], (20, 21)), "smplx": PARENTS}
 _FACE_JOINTS = [22, 23, 24]

@@ -28,7 +28,7 @@ def named(**modules: nn.Module) -> nn.Sequential:
 
 
 class _Projection(nn.Linear):
-    """Works in the precision of its weights, whatever comes in."""
+    """A linear layer that works in the precision of its weights, whatever comes in."""
 
     def forward(self, input: Tensor) -> Tensor:
         return super().forward(input.to(self.weight.dtype))
@@ -44,7 +44,7 @@ def _attend(query: Tensor, key_value: Tensor, heads: int, head_width: int) -> Te
 
 
 class _Block(nn.Module):
-    """The residual stream and the norms stay in float32."""
+    """A transformer block. The residual stream and the norms stay in float32."""
 
     def __init__(self, skip_chance: float) -> None:
         super().__init__()
@@ -146,7 +146,7 @@ class Decoder(nn.Module):
 
 
 def halve_projections(network: nn.Module) -> None:
-    """They are over 99 % of the arithmetic."""
+    """Put the projections, which are over 99 % of the arithmetic, into half precision."""
     for module in network.modules():
         if isinstance(module, _Projection):
             module.half()

@@ -69,7 +69,7 @@ def vertex_rows(body: BodyModel, vertices: Sequence[int] | Array) -> Array:
 
 
 def skeleton_points(body: BodyModel, joints: Sequence[int] | Array) -> PointSet:
-    """The joints themselves."""
+    """A `PointSet` whose points are the joints themselves."""
     n = len(joints)
     return PointSet(np.arange(n), np.asarray(joints), np.ones(n), np.zeros((n, *body.keypoints.lever.shape[1:])))
 

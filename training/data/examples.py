@@ -26,8 +26,30 @@ _NUDGE_RAD[indices(BODY_JOINTS, "shoulder", "wrist", "head", "ankle")] = 0.1
 _NUDGE_RAD[indices(BODY_JOINTS, "elbow")] = 0, 0.05, 0  # Hinges stay hinges.
 _NUDGE_RAD[indices(BODY_JOINTS, "knee")] = 0.04, 0, 0
 
+_FLIP_PENALTY = 1.3
+_ORBIT_SD_RAD = 0.06
+_HEADING_SD_RAD = 0.12
+_SHAPE_CORRELATION = 0.7
+_MIN_NOISE_DEPTH_M = 0.3
+_MISTAKE_GAINS = 0.3, 1.1
+_MAX_NOISE_M = 0.012
+_FACE_NOISE_SHARE = 0.2
+_LANDMARK_DROPOUT = 0.003
+_VISIBILITY_SD = 0.1
+_MAX_HINT_NOISE_M = 0.03
+_HINT_TILT_SD_RAD = (0.12, 0.08, 0.02)
+_DEPTH_HINT_GAINS = 0.6, 1.4
+_WORLD_HINT_GAINS = 0.85, 1.15
+_HINT_DROPOUT = 0.1
+_MAX_UP_NOISE = 0.05
+_UP_DROPOUT = 0.4
+"""Gains are ranges to draw from, and a dropout is the chance that an input is withheld."""
+_MIN_DEPTH_M = 0.1
+
 
 class Examples(NamedTuple):
+    """Training examples, one row each: the noisy landmarks, and the true body and camera behind them."""
+
     rays: Rays
     rotations: Array
     betas: Array
@@ -37,19 +59,19 @@ class Examples(NamedTuple):
     up: Array
     """(n, 3) in the camera's frame; zero where it is not known."""
     travel_m: Array
-    """See `staging.travel_m`."""
+    """See `scenes.travel_m`."""
     points: Array
     """(n, 33, 3) where the landmarks truly are."""
 
     @classmethod
     def of(cls, seen: Seen, body: BodyModel) -> "Examples":
-        """As the network saw them, but with its flips mended, as tracking would."""
+        """The rendered people as the network saw them, but with its flips mended, as tracking would."""
         rays = seen.rays()
         points = body.points(body.landmarks, seen.rotations, seen.betas, seen.transl)
         true = _at_depth_1(points)
         options = (relabelled(rays, np.full(len(seen), labelling)) for labelling in range(len(SWAPS)))
         misses = np.array([(np.linalg.norm(option.xy - true, axis=2) * option.inside).sum(1) for option in options])
-        misses[1:] *= 1.3  # Only a clear flip shows as a jump.
+        misses[1:] *= _FLIP_PENALTY  # Only a clear flip shows as a jump.
         half_size = seen.size_px / 2 / seen.focal_px[:, None]
         mended = relabelled(rays, misses.argmin(0))
         return cls(mended, seen.rotations, seen.betas, seen.transl, half_size, seen.up, seen.travel_m, points)
@@ -63,44 +85,55 @@ class Examples(NamedTuple):
         return Examples(self.rays.mirrored(), mirrored(self.rotations), self.betas, transl, self.half_size, *vectors)
 
     def varied(self, body: BodyModel, rng: np.random.Generator) -> "Examples":
+        """The examples augmented: a nearby pose, shape and viewpoint, with the same mistakes and fresh noise."""
         n = len(self.betas)
 
         def each(low: float, high: float) -> Array:
             return rng.uniform(low, high, (n, 1, 1))
 
         rotations = self.rotations @ rotvec_to_matrix(rng.normal(size=(n, *_NUDGE_RAD.shape)) * _NUDGE_RAD)
-        orbit = rotvec_to_matrix(rng.normal(0, 0.06, (n, 3)) + self.up * rng.normal(0, 0.12, (n, 1)))
+        orbit = rotvec_to_matrix(
+            rng.normal(0, _ORBIT_SD_RAD, (n, 3)) + self.up * rng.normal(0, _HEADING_SD_RAD, (n, 1))
+        )
         rotations[:, 0] = orbit @ rotations[:, 0]
-        betas = 0.7 * self.betas + np.sqrt(1 - 0.7**2) * rng.normal(size=self.betas.shape)
+        betas = _SHAPE_CORRELATION * self.betas + np.sqrt(1 - _SHAPE_CORRELATION**2) * rng.normal(size=self.betas.shape)
         growth = body.bone_lengths_m(betas).sum(1) / body.bone_lengths_m(self.betas).sum(1)
         transl = self.transl * growth[:, None]
         points = body.points(body.landmarks, rotations, betas, transl)
         old = self.points
         new = points / growth[:, None, None]
-        depth_m = old[..., 2:].clip(0.3)
+        depth_m = old[..., 2:].clip(_MIN_NOISE_DEPTH_M)
 
         # The network does better on photographs than on our renderings, but is not biased in quite the same way.
-        mistakes = (self.rays.xy - _at_depth_1(old)) * each(0.3, 1.1)
-        noise_m = rng.normal(size=mistakes.shape) * each(0, 0.012) * np.where(_TRUNK_AND_LIMBS, 1, 0.2)[:, None]
+        mistakes = (self.rays.xy - _at_depth_1(old)) * each(*_MISTAKE_GAINS)
+        noise_m = (
+            rng.normal(size=mistakes.shape)
+            * each(0, _MAX_NOISE_M)
+            * np.where(_TRUNK_AND_LIMBS, 1, _FACE_NOISE_SHARE)[:, None]
+        )
         xy = _at_depth_1(new) + mistakes + noise_m / depth_m
         inside = in_picture(xy + self.half_size[:, None], 2 * self.half_size[:, None])
-        inside &= rng.random(inside.shape) > 0.003
-        visibility = (self.rays.visibility + rng.normal(0, 0.1, inside.shape)).clip(0, 1) * inside
+        inside &= rng.random(inside.shape) > _LANDMARK_DROPOUT
+        visibility = (self.rays.visibility + rng.normal(0, _VISIBILITY_SD, inside.shape)).clip(0, 1) * inside
 
         moved_m = new - old
         moved_m -= moved_m[:, _HIPS].mean(1, keepdims=True)
-        world_m = self.rays.hints[..., 1:] + moved_m + rng.normal(size=moved_m.shape) * each(0, 0.03)
-        tilted_m = world_m @ rotvec_to_matrix(rng.normal(size=(n, 3)) * (0.12, 0.08, 0.02))
+        world_m = self.rays.hints[..., 1:] + moved_m + rng.normal(size=moved_m.shape) * each(0, _MAX_HINT_NOISE_M)
+        tilted_m = world_m @ rotvec_to_matrix(rng.normal(size=(n, 3)) * _HINT_TILT_SD_RAD)
         distance_m = depth_m.mean(1, keepdims=True)
         depth = self.rays.hints[..., :1] + (tilted_m - self.rays.hints[..., 1:])[..., 2:] / distance_m
-        hints = np.concatenate([depth * each(0.6, 1.4), tilted_m * each(0.85, 1.15)], -1) * (each(0, 1) > 0.1)
-        up = (self.up[:, None] @ orbit.mT + rng.normal(size=(n, 1, 3)) * each(0, 0.05)) * (each(0, 1) > 0.4)
+        hints = np.concatenate([depth * each(*_DEPTH_HINT_GAINS), tilted_m * each(*_WORLD_HINT_GAINS)], -1) * (
+            each(0, 1) > _HINT_DROPOUT
+        )
+        up = (self.up[:, None] @ orbit.mT + rng.normal(size=(n, 1, 3)) * each(0, _MAX_UP_NOISE)) * (
+            each(0, 1) > _UP_DROPOUT
+        )
         travel_m = (self.travel_m.reshape(n, -1, 3) @ orbit.mT * growth[:, None, None]).reshape(self.travel_m.shape)
         rays = Rays(xy, inside, visibility, hints)
         return Examples(rays, rotations, betas, transl, self.half_size, up[:, 0], travel_m, points)
 
     def view(self, rng: np.random.Generator) -> View:
-        """With the context that a file, a live source or a photograph would give."""
+        """The networks' features, with the context that a file, a live source or a photograph would give."""
         xy = seen_around(self.points[:, context.POINTS], self.rays.xy[:, context.POINTS], self.travel_m, rng)
         corner = self.half_size[:, None, None]
         xy[~in_picture(xy + corner, 2 * corner)] = np.nan
@@ -108,4 +141,4 @@ class Examples(NamedTuple):
 
 
 def _at_depth_1(points: Array) -> Array:
-    return np.asarray(points[..., :2] / points[..., 2:].clip(0.1))
+    return np.asarray(points[..., :2] / points[..., 2:].clip(_MIN_DEPTH_M))

@@ -39,14 +39,14 @@ _SSP_3D_FIELDS = "fnames", "bbox_centres", "bbox_whs", "shapes", "genders"
 
 @dataclass(frozen=True)
 class Labels:
-    """What a file lacks is NaN, or empty text."""
+    """The annotations of some pictures, one row a person. What a file lacks is NaN, or empty text."""
 
     picture: Array
-    """Paths."""
+    """The path of each picture."""
     box_px: Array
     """(n, 3) centre and side."""
     pose: Array
-    """(n, 24, 3)"""
+    """(n, 24, 3) rotation vectors."""
     betas: Array
     K: Array
     joints_px: Array
@@ -121,7 +121,7 @@ class Labels:
         )
 
     def require(self, rig: Rig, **fields_by_name: Array) -> None:
-        """That the labels are of this body, and have these fields."""
+        """Raise an error unless the labels are of this body, and have these fields."""
         if others := set(np.where(self.body == "", "smpl", self.body)) - {rig.body.name}:
             remedy = "give the official files with --official" if "smpl" in others else "leave out --official"
             raise LivemeshError(f"the labels are for the body {min(others)}, not {rig.body.name}; {remedy}")
@@ -141,14 +141,14 @@ class Labels:
         return rotvec_to_matrix(self.pose[:, : rig.turning])
 
     def mean_body(self, rig: Rig) -> tuple[Array, Array]:
-        """(24, 3, 3) rotations and (10,) betas."""
+        """The labels' mean pose and shape: (24, 3, 3) rotations and (10,) betas."""
         rotations = np.tile(np.eye(3), (24, 1, 1))
         some = self.sample(_ROWS_FOR_MEANS)
         rotations[: rig.turning] = nearest_rotation(some.rotations(rig).mean(0))
         return rotations, some.betas.mean(0)
 
     def mean_dense(self) -> Array:
-        """(138, 2) in the box."""
+        """(138, 2) the mean place of each dense keypoint in the box."""
         some = self.sample(_ROWS_FOR_MEANS)
         return np.asarray(in_box(some.dense_px, some.box_px).mean(0))
 
@@ -161,7 +161,7 @@ def tokens_of(box_px: Array, K: Array) -> Array:
 
 
 def to_rays(pixels: Array, K: Array) -> Array:
-    """(n, points, 2) through (n, 3, 3)."""
+    """(n, points, 2) pixels in normalised image coordinates, given (n, 3, 3) intrinsics."""
     return np.asarray((pixels - K[:, None, :2, 2]) / K[:, None, (0, 1), (0, 1)])
 
 
@@ -170,7 +170,7 @@ def to_pixels(points: Array, K: Array) -> Array:
 
 
 def in_box(pixels: Array, box_px: Array) -> Array:
-    """From the box's centre, in its sides."""
+    """The pixels measured from the box's centre, in its sides."""
     return np.asarray((pixels - box_px[:, None, :2]) / box_px[:, None, 2:])
 
 

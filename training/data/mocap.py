@@ -28,10 +28,23 @@ LEG_M = 0.819
 _FRAME_STEP = 3
 _CLUSTERS = 400
 
+_BORROWED_ARMS_CHANCE = 0.25
+"""The chance that a body takes its arms from another frame."""
+_GAZE_SD_RAD = (0.1, 0.18, 0.05)
+_WAIST_SHARES = [[0.7], [0.3]]
+_GESTURE_ELBOW_RAD = 0.4, 2.0, 2.6
+_GESTURE_SHOULDER_RAD = (-0.3, 0.1, -0.7), (0.3, 0.2, 0.4), (1.7, 1.2, 1.3)
+"""The least, likeliest and greatest angles of a gesture; the shoulder's are forward, outward and inward."""
+_SHRUG_GAIN = 0.25
+_HANGING_ARM_DROP = 0.8
+_REACH_GAIN = 0.2
+_COLLAR_SD_RAD = 0.06
+_WRIST_BEND_SD_RAD = (0, 0.15, 0.3)
+
 
 @dataclass(frozen=True)
 class Mocap:
-    """Frames count on past the capture's last: the second half are the first in a mirror."""
+    """All the captured frames of one split. Frame numbers run to twice their count: the second half are mirrored."""
 
     captured: Array
     """(frames, 17, 3) rotation vectors; the first is the orientation in a Y-up world."""
@@ -60,6 +73,7 @@ class Mocap:
         return cls(captured, np.concatenate(places), numbers, _rarity(retargeted(captured[::_FRAME_STEP])))
 
     def draw(self, n: int, rng: np.random.Generator) -> Array:
+        """The numbers of `n` random frames."""
         return _FRAME_STEP * rng.choice(len(self.chance), n, p=self.chance) + len(self.clip) * rng.integers(2, size=n)
 
     def at(self, frames: Array) -> tuple[Array, Array]:
@@ -81,13 +95,13 @@ class Mocap:
         n = len(frames)
         rotations = self.at(frames)[0]
         arms = indices(BODY_JOINTS, "shoulder", "elbow", "wrist")
-        borrowing = np.flatnonzero(rng.random(n) < 0.25)[:, None]
+        borrowing = np.flatnonzero(rng.random(n) < _BORROWED_ARMS_CHANCE)[:, None]
         rotations[borrowing, arms] = rotations[rng.integers(n, size=borrowing.shape), arms]
         for _ in range(2):  # Each round dresses the left arm, then mirrors the body.
             _dress_left_arm(rotations, rng.random(n) < gesturing, rng)
             rotations = mirrored(rotations)
-        look = rng.normal(size=(n, 1, 3)) * (0.1, 0.18, 0.05) * rng.uniform(0, 1.5, (n, 1, 1))
-        rotations[:, indices(BODY_JOINTS, "neck", "head")] @= rotvec_to_matrix(look)
+        gaze = rng.normal(size=(n, 1, 3)) * _GAZE_SD_RAD * rng.uniform(0, 1.5, (n, 1, 1))
+        rotations[:, indices(BODY_JOINTS, "neck", "head")] @= rotvec_to_matrix(gaze)
         return rotations
 
 
@@ -96,7 +110,7 @@ def retargeted(captured: Array) -> Array:
     rotvecs = np.zeros((len(captured), len(BODY_JOINTS), 3), np.float32)
     rotvecs[:, indices(BODY_JOINTS, *_CAPTURED)] = captured
     waist = indices(BODY_JOINTS, "spine1", "spine2")  # The capture bends at one point, between these two.
-    rotvecs[:, waist] = rotvecs[:, waist[:1]] * np.array([[0.7], [0.3]])
+    rotvecs[:, waist] = rotvecs[:, waist[:1]] * np.array(_WAIST_SHARES)
     return rotvecs
 
 
@@ -112,25 +126,25 @@ def _dress_left_arm(rotations: Array, gesturing: Array, rng: np.random.Generator
     collar, shoulder, elbow, wrist = indices(BODY_JOINTS, "left_collar", "left_shoulder", "left_elbow", "left_wrist")
     n = len(rotations)
     g = gesturing.sum()
-    forward, outward, inward = rng.triangular((-0.3, 0.1, -0.7), (0.3, 0.2, 0.4), (1.7, 1.2, 1.3), (g, 3)).T
+    forward, outward, inward = rng.triangular(*_GESTURE_SHOULDER_RAD, (g, 3)).T
     rotations[gesturing, shoulder] = turn(X, -forward) @ turn(Z, outward - np.pi / 2) @ turn(X, inward)
-    rotations[gesturing, elbow] = turn(Y, -rng.triangular(0.4, 2.0, 2.6, g))
+    rotations[gesturing, elbow] = turn(Y, -rng.triangular(*_GESTURE_ELBOW_RAD, g))
 
     upper_arm = rotations[:, shoulder, :, 0]  # The shoulder blade follows the arm.
-    shrug = 0.25 * (upper_arm[:, 1] + 0.8)
-    reach = 0.2 * upper_arm[:, 2]
-    rotations[:, collar] = turn(Z, rng.normal(shrug, 0.06)) @ turn(Y, -rng.normal(reach, 0.06))
+    shrug = _SHRUG_GAIN * (upper_arm[:, 1] + _HANGING_ARM_DROP)
+    reach = _REACH_GAIN * upper_arm[:, 2]
+    rotations[:, collar] = turn(Z, rng.normal(shrug, _COLLAR_SD_RAD)) @ turn(Y, -rng.normal(reach, _COLLAR_SD_RAD))
     rotations[:, shoulder] = rotations[:, collar].mT @ rotations[:, shoulder]
 
     twist = np.arctan2(rotations[:, wrist, 2, 1], rotations[:, wrist, 1, 1])
     twist = rng.normal(twist, np.where(gesturing, 0.8, 0.3)).clip(-1.5, 1.6)
-    bend = rng.normal(size=(n, 3)) * (0, 0.15, 0.3) * rng.uniform(0.3, 1.3, (n, 1))
+    bend = rng.normal(size=(n, 3)) * _WRIST_BEND_SD_RAD * rng.uniform(0.3, 1.3, (n, 1))
     rotations[:, elbow] @= turn(X, twist / 2)
     rotations[:, wrist] = turn(X, twist / 2) @ rotvec_to_matrix(bend)
 
 
 def _rarity(rotvecs: Array) -> Array:
-    """Draw each cluster of like poses in proportion to the square root of its size."""
+    """Each pose's chance of being drawn: clusters of like poses count by the square root of their size."""
     up = rotvec_to_matrix(rotvecs[:, 0])[:, 1]
     limbs = rotvecs[:, indices(BODY_JOINTS, "spine1", "hip", "knee", "shoulder", "elbow")]
     features = np.column_stack([2 * up, limbs.reshape(len(up), -1)]).astype(np.float32)

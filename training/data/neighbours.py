@@ -9,28 +9,40 @@ import numpy as np
 from ...engines.open.context import OFFSETS_S
 from ...scene.arrays import Array, doubles, kernel
 
-KEPT_WHEN_STILL, FADE_M = 0.97, 0.22
+KEPT_WHEN_STILL = 0.97
+FADE_M = 0.22
 """The correlation of a joint's mistakes in two frames, and the move within the body that cuts it by e."""
-FRESH_M, FRESH_SHARE = 0.011, 0.4
+FRESH_M = 0.011
+FRESH_SHARE = 0.4
 """The deviation of a new mistake: this much, and this share of the last."""
 
-PHOTOGRAPHS, LIVE, MOVING_CAMERAS = 0.15, 0.35, 0.3
-"""Shares of the examples."""
+PHOTOGRAPHS = 0.15
+LIVE = 0.35
+MOVING_CAMERAS = 0.3
+"""The shares of the examples that have no context, only the past, and a camera that moves."""
+
+_MAX_TRACK_REACH_S = 8
+_SHAKE = 0.3
+_MEAN_PAN = 0.12
+"""A moving camera's drift a second, in landmark spreads; `_SHAKE` is its jitter as a share of that."""
+_FRAME_DROPOUT = 0.03
+_MIN_DEPTH_M = 0.3
 
 
 def seen_around(points: Array, xy: Array, travel_m: Array, rng: np.random.Generator) -> Array:
-    """(n, offsets, points, 2) at depth 1, from the true `points`, the rays `xy` they were seen on and their travel."""
+    """(n, offsets, points, 2) simulated context, from the true `points`, their observed rays `xy` and their travel."""
     n = len(points)
     moving = rng.random((n, 1)) < MOVING_CAMERAS
     following = moving * rng.uniform(-0.3, 1.5, (n, 1)).clip(0, 1)
-    drift = rng.normal(size=(n, 1, 2)) * OFFSETS_S[:, None] + 0.3 * rng.normal(size=(n, len(OFFSETS_S), 2))
-    pan = drift * moving[..., None] * rng.exponential(0.12, (n, 1, 1)) * xy.std(1).sum(1)[:, None, None]
+    drift = rng.normal(size=(n, 1, 2)) * OFFSETS_S[:, None] + _SHAKE * rng.normal(size=(n, len(OFFSETS_S), 2))
+    pan = drift * moving[..., None] * rng.exponential(_MEAN_PAN, (n, 1, 1)) * xy.std(1).sum(1)[:, None, None]
     around = rng.standard_normal((*travel_m.shape[:3], 2))
     _follow_mistakes(doubles(points), doubles(xy), doubles(travel_m), following[:, 0], around)
 
-    kind, reach_s = rng.random((n, 1)), rng.uniform(0, 8, (2, n, 1))  # A track may begin or end nearby.
+    kind = rng.random((n, 1))
+    reach_s = rng.uniform(0, _MAX_TRACK_REACH_S, (2, n, 1))  # A track may begin or end nearby.
     known = (kind > PHOTOGRAPHS) & (-reach_s[0] < OFFSETS_S) & (reach_s[1] * (kind > PHOTOGRAPHS + LIVE) > OFFSETS_S)
-    around[~known | (rng.random(known.shape) < 0.03)] = np.nan
+    around[~known | (rng.random(known.shape) < _FRAME_DROPOUT)] = np.nan
     return np.asarray(around + pan[:, :, None])
 
 
@@ -50,7 +62,7 @@ def _follow_mistakes(points: Array, xy: Array, travel_m: Array, following: Array
         for k in range(count):
             x = points[n, k, 0]
             y = points[n, k, 1]
-            z = max(points[n, k, 2], 0.3)
+            z = max(points[n, k, 2], _MIN_DEPTH_M)
             for first, step in ((half - 1, -1), (half, 1)):
                 miss_x = xy[n, k, 0] * z - x
                 miss_y = xy[n, k, 1] * z - y
@@ -66,6 +78,6 @@ def _follow_mistakes(points: Array, xy: Array, travel_m: Array, following: Array
                     fresh = np.sqrt((1 - kept**2) * (FRESH_M**2 + FRESH_SHARE**2 * (miss_x**2 + miss_y**2)))
                     miss_x = kept * miss_x + fresh * around[n, offset, k, 0]
                     miss_y = kept * miss_y + fresh * around[n, offset, k, 1]
-                    depth = max(z + travel[2] - following[n] * middle[2], 0.3)
+                    depth = max(z + travel[2] - following[n] * middle[2], _MIN_DEPTH_M)
                     around[n, offset, k, 0] = (x + travel[0] - following[n] * middle[0] + miss_x) / depth
                     around[n, offset, k, 1] = (y + travel[1] - following[n] * middle[1] + miss_y) / depth

@@ -17,6 +17,13 @@ from .wardrobe import Wardrobe, lit
 
 _ASPECTS = (16 / 9, 16 / 9, 4 / 3, 4 / 3, 3 / 2, 1, 3 / 4, 9 / 16)
 
+_POSES = 2000
+_GESTURE_CHANCE = 0.2
+_OUTFITS = 100
+_USUAL_FOV_DEG = 43
+"""The field of view across the short side, about which lenses are drawn."""
+_PEOPLE_CHANCE = 0.4
+
 
 class PanoramaView(NamedTuple):
     image: Image
@@ -37,13 +44,16 @@ class Panoramas:
         if mocap:
             rng = np.random.default_rng(0)
             wardrobe = Wardrobe(adult_body())
-            poses = mocap.dressed(mocap.draw(2000, rng), np.full(2000, 0.2), rng)
-            self._people = poses, [wardrobe.outfit(rng) for _ in range(100)]
+            poses = mocap.dressed(mocap.draw(_POSES, rng), np.full(_POSES, _GESTURE_CHANCE), rng)
+            self._people = poses, [wardrobe.outfit(rng) for _ in range(_OUTFITS)]
 
     def view(self, long_side_px: int, rng: np.random.Generator) -> PanoramaView:
+        """A perspective picture from a random panorama, with a random lens and tilt."""
         aspect = rng.choice(_ASPECTS)
         width, height = (np.array([aspect, 1]) * long_side_px / max(aspect, 1)).astype(int)
-        focal_px = focal_length_px(43, min(width, height)) * np.exp(np.clip(rng.normal(0.05, 0.4), -0.65, 1.1))
+        focal_px = focal_length_px(_USUAL_FOV_DEG, min(width, height)) * np.exp(
+            np.clip(rng.normal(0.05, 0.4), -0.65, 1.1)
+        )
         camera = Camera.from_focal(focal_px, (width, height))
         pitch, roll = rng.normal((0.06, 0), (rng.choice([0.08, 0.25]), rng.choice([0.015, 0.06])))
         R_camera_level = turn(Z, np.array(roll)) @ turn(X, np.array(pitch))
@@ -58,7 +68,7 @@ class Panoramas:
         rows = (np.arctan2(y, np.sqrt(x * x + z * z)) / np.pi + 0.5) * picture.shape[0] - 0.5
         sampled = cv2.remap(picture, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
         image: Array = cv2.resize(sampled, (width, height), interpolation=cv2.INTER_AREA)
-        if self._people and rng.random() < 0.4:
+        if self._people and rng.random() < _PEOPLE_CHANCE:
             draw_meshes(
                 image, camera, [self._person(camera, R_camera_level, rng) for _ in range(rng.choice([1, 1, 2]))]
             )
@@ -67,7 +77,7 @@ class Panoramas:
     def _person(self, camera: Camera, R_camera_level: Array, rng: np.random.Generator) -> Mesh:
         assert self._people
         body = adult_body()
-        (poses, outfits) = self._people
+        poses, outfits = self._people
         rotations = poses[rng.integers(len(poses))].copy()
         outfit = outfits[rng.integers(len(outfits))]
         rotations[0] = turn(X, np.array(np.pi)) @ turn(Y, np.array(rng.uniform(0, 7))) @ rotations[0]

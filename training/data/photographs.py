@@ -24,6 +24,10 @@ _SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".heic", ".heif", ".avif", ".tif"
 _ON_ITS_SIDE = (5, 6, 7, 8)
 _SENSOR_MM = 24, 36
 
+_RECROP_CHANCE = 0.5
+_FLIP_CHANCE = 0.2
+_ASPECT_TOLERANCE = 0.01
+
 
 class Photograph(NamedTuple):
     path: Path
@@ -37,12 +41,12 @@ class Photograph(NamedTuple):
         if rng is None:
             return image, self.vfov_rad
         height, width = image.shape[:2]
-        aspect = rng.choice(UNCROPPED) ** rng.choice([-1, 1]) if rng.random() < 0.5 else width / height
+        aspect = rng.choice(UNCROPPED) ** rng.choice([-1, 1]) if rng.random() < _RECROP_CHANCE else width / height
         left = int(max(width - height * aspect, 0) / 2)
         top = int(max(height - width / aspect, 0) / 2)
         image = image[top : height - top, left : width - left]
         vfov_rad = 2 * math.atan(math.tan(self.vfov_rad / 2) * len(image) / height)
-        return np.asarray(cv2.flip(image, 1)) if rng.random() < 0.2 else image, vfov_rad
+        return np.asarray(cv2.flip(image, 1)) if rng.random() < _FLIP_CHANCE else image, vfov_rad
 
 
 def pictures_in(folder: Path) -> list[Path]:
@@ -52,7 +56,7 @@ def pictures_in(folder: Path) -> list[Path]:
 
 
 def labelled_photographs(folder: Path) -> dict[str, list[Photograph]]:
-    """About a tenth, chosen by name, are held out as "val", and the rest are "train"."""
+    """The folder's usable photographs by split: about a tenth, chosen by name, are "val" and the rest "train"."""
     pillow_heif.register_heif_opener()
     results = [_labelled(path) for path in tqdm(pictures_in(folder), unit="picture", disable=None)]
     for reason, count in Counter(result for result in results if isinstance(result, str)).items():
@@ -65,7 +69,7 @@ def labelled_photographs(folder: Path) -> dict[str, list[Photograph]]:
 
 
 def _labelled(path: Path) -> Photograph | str:
-    """Or why it is of no use."""
+    """The photograph with its field of view from EXIF, or else the reason why it is of no use."""
     try:
         with PIL.Image.open(path) as picture:
             exif = picture.getexif()
@@ -76,6 +80,6 @@ def _labelled(path: Path) -> Photograph | str:
         return "that cannot be read"
     if not focal_mm > 0:
         return "without a 35 mm focal length"
-    if min(abs(max(width, height) / min(width, height) / ratio - 1) for ratio in UNCROPPED) > 0.01:
+    if min(abs(max(width, height) / min(width, height) / ratio - 1) for ratio in UNCROPPED) > _ASPECT_TOLERANCE:
         return "cropped"
     return Photograph(path, 2 * math.atan(_SENSOR_MM[height > width] / 2 / focal_mm))

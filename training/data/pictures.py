@@ -16,7 +16,7 @@ _BOX_MARGIN = 1.1
 
 
 def render_pictures(folder: Path, mocap: Mocap, backgrounds: Path, count: int, rng: np.random.Generator) -> None:
-    """Whole bodies. Each picture is the part of a wider one that holds the person, so its lens is off centre."""
+    """Write pictures of whole bodies, and their labels. Each is cut from a wider one, so its lens is off centre."""
     rig = open_rig()
     staged = stage(rig.body, mocap, 2 * count + 20, rng)
     staged = staged[~staged.close_up][:count]
@@ -28,8 +28,8 @@ def render_pictures(folder: Path, mocap: Mocap, backgrounds: Path, count: int, r
         K[row] = staged.camera(row).K * [[scale], [scale], [1]]
         K[row, :2, 2] -= corner_px
     bodies = staged.rotations, staged.betas, staged.transl
-    outline = to_pixels(rig.body.points(rig.dense, *bodies), K)
-    low = outline.min(1)
-    high = outline.max(1)
+    surface_px = to_pixels(rig.body.points(rig.dense, *bodies), K)
+    low = surface_px.min(1)
+    high = surface_px.max(1)
     box_px = np.column_stack([(low + high) / 2, _BOX_MARGIN * (high - low).max(1)])
     write_labels(folder / "labels.npz", rig, names, box_px, K, bodies)

@@ -35,15 +35,29 @@ _HIPS = indices(LANDMARKS, "hip")
 _SHOULDERS = indices(LANDMARKS, "shoulder")
 _CURL = np.array([0 if "thumb" in name else -1 if "left" in name else 1 for name in JOINTS[len(BODY_JOINTS) :]])
 
+_MIN_SCORE = 0.5
+_REGION_SIDES_PX = 90, 330, 400
+"""The least, likeliest and greatest side at which a person's region is rendered."""
+_PICTURE_REACH = 0.62
+"""How far the rendered part reaches from the region's centre, in its sides."""
+_MIN_PICTURE_PX = 8
+_FINGER_CURLS_RAD = -0.1, 0.1, 1.2
+_OCCLUDER_CHANCE = 0.15
+_RADIUS_MARGIN = 1.03
+_CLOSE_UP_REACH = 1.3
+_REGION_JITTER = 0.025
+
 
 @dataclass(frozen=True)
 class Seen(Staged):
+    """Rendered people, with what the landmark network said of each. The fields' names are the keys of the files."""
+
     landmarks: Array
     """(n, 33, 7) as `Landmarker` gives them."""
     outline: Array
-    """(n, stations, 3) as `measure_silhouette` gives it; NaN if the person is not clear enough for that."""
+    """(n, stations, 3) silhouette widths; NaN if the person was not clear enough to measure."""
     travel_m: Array
-    """See `staging.travel_m`."""
+    """See `scenes.travel_m`."""
 
     def rays(self) -> Rays:
         size_px = self.size_px[:, None]
@@ -78,6 +92,8 @@ def render_people(folder: Path, mocap_folder: Path, backgrounds: Path, count: in
 
 
 class Studio:
+    """Renders dressed people in front of photographs."""
+
     def __init__(self, body: BodyModel, backgrounds: Path) -> None:
         self._body = body
         self._wardrobe = Wardrobe(body)
@@ -91,23 +107,21 @@ class Studio:
         staged = stage(self._body, mocap, n, rng)
         landmarks = []
         scores = []
-        outlines = np.full((n, *silhouette.SHAPE), np.nan)
+        widths = np.full((n, *silhouette.SHAPE), np.nan)
         for row, (image, region, corner_px, scale) in enumerate(self.pictures(staged, rng)):
             sighting = landmarker(image, region)
-            if staged.close_up[
-                row
-            ]:  # The network has its own idea of where the unseen hips are, and tracking follows that.
+            # The network has its own idea of where the unseen hips are, and tracking follows that.
+            if staged.close_up[row]:
                 sighting = landmarker(image, sighting.region)
             if silhouette.is_measurable(sighting):
-                outlines[row] = silhouette.measure_silhouette(landmarker, image, sighting) / scale
+                widths[row] = silhouette.measure_silhouette(landmarker, image, sighting) / scale
             sighting.landmarks[:, PIXEL] = (sighting.landmarks[:, PIXEL] + corner_px) / scale
             sighting.landmarks[:, DEPTH] /= scale
             landmarks.append(sighting.landmarks)
             scores.append(sighting.score)
         travels_m = travel_m(self._body, mocap, staged, rng)
-        return Seen(**vars(staged), landmarks=np.array(landmarks), outline=outlines, travel_m=travels_m)[
-            np.array(scores) > 0.5
-        ]
+        seen = Seen(**vars(staged), landmarks=np.array(landmarks), outline=widths, travel_m=travels_m)
+        return seen[np.array(scores) > _MIN_SCORE]
 
     def pictures(self, staged: Staged, rng: np.random.Generator) -> Iterator[tuple[Image, Region, Array, float]]:
         """The part of each picture that holds the person, their region in it, its corner and its scale."""
@@ -117,12 +131,12 @@ class Studio:
                 outfit = self._wardrobe.outfit(rng)
             whole = staged.camera(row)
             region = _tracked_region(whole.project(true[row]), staged.close_up[row], rng)
-            scale = rng.triangular(90, 330, 400) / region.side_px
+            scale = rng.triangular(*_REGION_SIDES_PX) / region.side_px
             centre = np.array(region[:2]) * scale
-            reach = 0.62 * region.side_px * scale
-            size = np.maximum(np.array(whole.size_px) * scale, 8).astype(int)
-            corner = (centre - reach).clip(0, size - 8).astype(int)
-            width, height = (centre + reach).clip(corner + 8, size).astype(int) - corner
+            reach = _PICTURE_REACH * region.side_px * scale
+            size = np.maximum(np.array(whole.size_px) * scale, _MIN_PICTURE_PX).astype(int)
+            corner = (centre - reach).clip(0, size - _MIN_PICTURE_PX).astype(int)
+            width, height = (centre + reach).clip(corner + _MIN_PICTURE_PX, size).astype(int) - corner
             K = whole.K * [[scale], [scale], [1]]
             K[:2, 2] -= corner
             image = self._backdrop(width, height, rng)
@@ -131,7 +145,7 @@ class Studio:
             yield self._spoiled(image, rng), region, corner, scale
 
     def _mesh(self, staged: Staged, row: int, outfit: Outfit, rng: np.random.Generator) -> Mesh:
-        fingers = turn(Z, _CURL * rng.triangular(-0.1, 0.1, 1.2))
+        fingers = turn(Z, _CURL * rng.triangular(*_FINGER_CURLS_RAD))
         rest = self._body.rest_vertices(staged.betas[row]) + outfit.padding_m
         rotations = np.concatenate([staged.rotations[row], fingers])
         vertices = self._body.skin(rest, rotations, staged.betas[row], staged.transl[row])
@@ -144,9 +158,9 @@ class Studio:
         return region.crop(picture, max(width, height), extend_edges=True).pixels()[0, :height, :width].copy()
 
     def _spoiled(self, image: Image, rng: np.random.Generator) -> Image:
-        """Something in the way, now and then, and a lens that is not quite sharp."""
+        """The picture with a little blur, and now and then an occluder."""
         height, width = image.shape[:2]
-        if rng.random() < 0.15:
+        if rng.random() < _OCCLUDER_CHANCE:
             w, h = (rng.uniform(0.1, (0.5, 0.3)) * (width, height)).astype(int) + 1
             x = rng.integers(width - w + 1)
             y = int(rng.triangular(0, 1, 1) * (height - h))
@@ -158,6 +172,10 @@ def _tracked_region(landmarks_px: Array, close_up: bool, rng: np.random.Generato
     """About the region that the previous frame would have given."""
     hips = landmarks_px[_HIPS].mean(0)
     reach = np.linalg.norm(landmarks_px - hips, axis=1)
-    radius = 1.03 * min(reach.max(), 1.3 * reach[: _HIPS[0]].max()) if close_up else 1.03 * reach.max()
+    radius = (
+        _RADIUS_MARGIN * min(reach.max(), _CLOSE_UP_REACH * reach[: _HIPS[0]].max())
+        if close_up
+        else _RADIUS_MARGIN * reach.max()
+    )
     top = hips + radius * unit(landmarks_px[_SHOULDERS].mean(0) - hips)
-    return Region.around_body(*rng.normal([hips, top], 0.025 * radius))
+    return Region.around_body(*rng.normal([hips, top], _REGION_JITTER * radius))

@@ -17,6 +17,24 @@ _ASPECTS = np.array([16 / 9, 16 / 9, 4 / 3, 9 / 16, 9 / 16, 3 / 4])
 _LEVEL = np.diag([1.0, -1, -1])
 """From a Y-up world to a level camera that looks along -Z, at the front of a body at rest."""
 
+_GESTURE_CHANCES = 0.55, 0.1
+_FACING_CHANCES = 0.8, 0.4
+_FACING_SD_RAD = 0.55, 0.8
+_MIN_DISTANCES_M = 0.55, 1.5
+"""These pairs are for a close-up, then for a whole body."""
+_TELEPHOTO_SHARE = 0.15
+_TELEPHOTO_FOV_DEG = 12, 50
+_USUAL_FOV_DEG = 45, 68, 110
+_LOW_CAMERA_SHARE = 0.8
+_LOW_CAMERA_HEIGHTS_M = 0.1, 1.35, 2.1
+_PLAYBACK_SPEEDS = 0.3, 1, 1.3
+"""Triples are the least, likeliest and greatest value of a triangular distribution."""
+_LEVEL_CAMERA_SHARE = 0.6
+_LEVEL_PITCH_SD_RAD = 0.05
+_ROLL_SDS_RAD = [0.02, 0.1, 0.5]
+_ROLL_CHANCES = [0.75, 0.2, 0.05]
+_LONG_SIDE_PX = 1280
+
 
 @dataclass(frozen=True)
 class Staged:
@@ -30,7 +48,7 @@ class Staged:
     size_px: Array
     close_up: Array
     up: Array
-    """In the camera's frame."""
+    """(n, 3) the up vector, in the camera's frame."""
     mocap_frame: Array
 
     def __len__(self) -> int:
@@ -51,11 +69,11 @@ def stage(body: BodyModel, mocap: Mocap, n: int, rng: np.random.Generator) -> St
         return np.where(close_up, close, whole)
 
     frames = mocap.draw(n, rng)
-    rotations = mocap.dressed(frames, either(0.55, 0.1), rng)
+    rotations = mocap.dressed(frames, either(*_GESTURE_CHANCES), rng)
     pelvis_height_m = mocap.at(frames)[1][:, 1]
     heading = np.arctan2(*(rotations[:, 0, :, 2] + np.cross(rotations[:, 0, :, 0], Y))[:, [0, 2]].T)
-    facing = rng.random(n) < either(0.8, 0.4)
-    yaw = np.where(facing, rng.normal(0, either(0.55, 0.8)), rng.uniform(-np.pi, np.pi, n))
+    facing = rng.random(n) < either(*_FACING_CHANCES)
+    yaw = np.where(facing, rng.normal(0, either(*_FACING_SD_RAD)), rng.uniform(-np.pi, np.pi, n))
     rotations[:, 0] = turn(Y, yaw - heading) @ rotations[:, 0]
     betas = rng.normal(size=(n, body.beta_count))
     keypoints = body.points(body.keypoints, rotations, betas, np.zeros((n, 3)))
@@ -64,36 +82,42 @@ def stage(body: BodyModel, mocap: Mocap, n: int, rng: np.random.Generator) -> St
 
     aspect = either(rng.choice(_ASPECTS[:4], n), rng.choice(_ASPECTS, n))
     size = np.column_stack([aspect, np.ones(n)]) / np.maximum(aspect, 1)[:, None]
-    long_fov_deg = np.where(rng.random(n) < 0.15, rng.uniform(12, 50, n), rng.triangular(45, 68, 110, n))
+    long_fov_deg = np.where(
+        rng.random(n) < _TELEPHOTO_SHARE, rng.uniform(*_TELEPHOTO_FOV_DEG, n), rng.triangular(*_USUAL_FOV_DEG, n)
+    )
     focal = 0.5 / np.tan(np.radians(long_fov_deg) / 2)
     shown_m = np.exp(either(rng.uniform(np.log(0.5), np.log(1.6), n), rng.triangular(0.5, 0.9, 2.3, n)))
-    distance_m = np.maximum(shown_m * focal / size[:, 1], either(0.55, 1.5))
+    distance_m = np.maximum(shown_m * focal / size[:, 1], either(*_MIN_DISTANCES_M))
 
-    height_m = np.where(rng.random(n) < 0.8, rng.triangular(0.1, 1.35, 2.1, n), rng.uniform(1.8, 2.5 + distance_m / 3))
+    height_m = np.where(
+        rng.random(n) < _LOW_CAMERA_SHARE,
+        rng.triangular(*_LOW_CAMERA_HEIGHTS_M, n),
+        rng.uniform(1.8, 2.5 + distance_m / 3),
+    )
     above_m = either(rng.normal(0.08, 0.25 * distance_m.clip(max=1.5)), height_m - pelvis_height_m - target[:, 1])
     elevation = np.arcsin((above_m / distance_m).clip(-0.7, 0.85))
     spare_m = size * (distance_m / focal)[:, None] - np.column_stack([either(0.4, 0.7), either(0.45, 1.6)])
     reach = np.arctan(spare_m.clip(0.1) / 2 / distance_m[:, None])  # How far off the axis the person can stand.
     aside, below = rng.triangular(-1, 0, 1, (2, n)) * reach.T
     below -= either(0.5 * reach[:, 1], 0)  # People frame themselves with the head above the middle.
-    level = (rng.random(n) < 0.6) & (abs(elevation) < reach[:, 1] + 0.03)
-    pitch = np.where(level, rng.normal(0, 0.05, n), elevation - below)
-    roll = rng.normal(0, rng.choice([0.02, 0.1, 0.5], n, p=[0.75, 0.2, 0.05]))
+    level = (rng.random(n) < _LEVEL_CAMERA_SHARE) & (abs(elevation) < reach[:, 1] + 0.03)
+    pitch = np.where(level, rng.normal(0, _LEVEL_PITCH_SD_RAD, n), elevation - below)
+    roll = rng.normal(0, rng.choice(_ROLL_SDS_RAD, n, p=_ROLL_CHANCES))
 
     R_camera_world = turn(Z, roll) @ turn(X, pitch) @ turn(Y, aside) @ _LEVEL
     sight_line = np.column_stack([np.zeros(n), -np.sin(elevation), -np.cos(elevation)])
     transl = np.einsum("nab,nb->na", R_camera_world, sight_line * distance_m[:, None] - target)
     rotations[:, 0] = R_camera_world @ rotations[:, 0]
     up = R_camera_world[:, :, 1]
-    return Staged(rotations, betas, transl, 1280 * focal, np.rint(1280 * size), close_up, up, frames)
+    return Staged(rotations, betas, transl, _LONG_SIDE_PX * focal, np.rint(_LONG_SIDE_PX * size), close_up, up, frames)
 
 
 def travel_m(body: BodyModel, mocap: Mocap, staged: Staged, rng: np.random.Generator) -> Array:
-    """(n, offsets, points, 3) how far `engines.context`'s points move as each person's clip plays on, or back.
+    """(n, offsets, points, 3) how far the context's points move as each person's clip plays on, or back.
 
     NaN is beyond the clip's end. Clips play at several speeds, and mostly slower: people are calmer than performers.
     """
-    paces = rng.triangular(0.3, 1, 1.3, (len(staged), 1))
+    paces = rng.triangular(*_PLAYBACK_SPEEDS, (len(staged), 1))
     hip, ankle = indices(BODY_JOINTS, "left_hip", "left_ankle")
     leg = body.rest_joints[:, hip, 1] - body.rest_joints[:, ankle, 1]
     sizes = (leg[0] + staged.betas @ leg[1:])[:, None] / LEG_M

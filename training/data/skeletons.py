@@ -17,9 +17,9 @@ from .mocap import Mocap
 from .scenes import stage
 
 PARENTS = np.array([0, 1, 2, 0, 4, 5, 0, 7, 8, 9, 8, 11, 12, 8, 14, 15])
-"""Of joints 1 to 16."""
+"""The parent of each of joints 1 to 16."""
 SEEN = np.delete(np.arange(17), 9)
-"""The input has no neck/nose, and the output no hip."""
+"""The joints that the input has: all but the neck/nose. The output has all but the hip."""
 _SEEN_PARENTS = np.array([0, 1, 2, 0, 4, 5, 0, 7, 8, 8, 10, 11, 8, 13, 14])
 _OF_32 = [0, 1, 2, 3, 6, 7, 8, 12, 13, 14, 15, 17, 18, 19, 25, 26, 27]
 _OF_HOURGLASS = [6, 2, 1, 0, 3, 4, 5, 7, 8, 9, 13, 14, 15, 12, 11, 10]
@@ -40,6 +40,8 @@ _NOSE_AND_CROWN_M = (0, 0, 0.08), (0, 0.12, 0.02)
 _STAGED_AT_ONCE = 20_000
 _FRAMES_PER_PERSON = 50
 
+_PRINCIPAL_POINT_SD = 0.03
+
 
 class Skeletons(NamedTuple):
     joints_px: Array
@@ -52,7 +54,8 @@ class Skeletons(NamedTuple):
     action: Array
 
     def errors_mm(self, found_mm: Array) -> tuple[float, float]:
-        """Protocols 1 and 2, averaged within each action first. Of several hypotheses, (n, k, 17, 3), the best."""
+        """MPJPE by protocols 1 and 2, averaged within each action first. Of (n, k, 17, 3) hypotheses the best
+        counts."""
         hypotheses = found_mm.reshape(len(found_mm), -1, 17, 3).swapaxes(0, 1)
         plain, aligned = (
             np.min([measure(one, self.joints_mm) for one in hypotheses], 0)
@@ -64,7 +67,7 @@ class Skeletons(NamedTuple):
 
 
 def bone_lengths(joints: Array) -> Array:
-    """(n, 17, 3) to (n, 15)."""
+    """(n, 15) the lengths of the bones between the `SEEN` ones of (n, 17, 3) joints."""
     seen = joints[:, SEEN]
     return np.asarray(np.linalg.norm(seen[:, 1:] - seen[:, _SEEN_PARENTS], axis=2))
 
@@ -86,14 +89,14 @@ def from_mocap(folder: Path, split: str, count: int) -> Skeletons:
         posed = body.points(points, staged.rotations, betas[len(focal) :][: len(staged)], staged.transl)
         joints_m = np.concatenate([joints_m, posed])
         focal = np.append(focal, staged.focal_px / staged.size_px.max(1))
-    camera = np.column_stack([2 * focal, 2 * focal, rng.normal(0, 0.03, (count, 2))])
+    camera = np.column_stack([2 * focal, 2 * focal, rng.normal(0, _PRINCIPAL_POINT_SD, (count, 2))])
     rays = joints_m[:, SEEN, :2] / joints_m[:, SEEN, 2:]
     joints_px = _SIDE_PX / 2 * (rays * camera[:, None, :2] + camera[:, None, 2:] + 1)
     return Skeletons(joints_px, 1e3 * (joints_m - joints_m[:, :1]), camera, person, np.zeros(count, int))
 
 
 def from_h36m(folder: Path, split: str, hourglass: bool) -> Skeletons:
-    """In Martinez's packaging. What is missing is named and skipped."""
+    """One split of Human3.6M, in Martinez's packaging. What is missing is named and skipped."""
     parts = []
     try:
         for subject in _SUBJECTS[split]:

@@ -12,10 +12,15 @@ from ...scene.skeleton import KEYPOINTS
 _SKIN = np.array([[245, 210, 190], [225, 175, 145], [195, 145, 110], [140, 95, 70], [85, 58, 45]])
 _HAIR = np.array([[20, 18, 18], [40, 28, 22], [85, 58, 38], [175, 140, 90], [160, 160, 160]])
 
+_HAIR_CHANCE = 0.93
+_SHIRT_CHANCE = 0.94
+_SHOES_CHANCE = 0.85
+_PATTERN_CHANCE = 0.3
+
 
 class Outfit(NamedTuple):
     padding_m: Array
-    """(vertices, 3) added to the body at rest."""
+    """(vertices, 3) the thickness of clothes and hair, as offsets to the body at rest."""
     albedo: Array
     """(vertices, 3) RGB."""
 
@@ -49,25 +54,27 @@ class Wardrobe:
         cover(spot(eye, 0.007, 0.007, 0.02), _HAIR[1])
         cover(spot(eye + np.array([0.003, 0.02, 0.005]), 0.024, 0.006, 0.03), 0.7 * hair + 0.2 * skin)
         cover(spot(nose * (0, 1, 1) - (0, 0.035, 0.015), 0.025, 0.009, 0.03), skin * (0.8, 0.58, 0.58))
-        if rng.random() < 0.93:
+        if rng.random() < _HAIR_CHANCE:
             behind = (z < ear[2] - 0.015) & (y > ear[1] - rng.uniform(0.04, 0.16)) & (x < 0.1)
             crown = y > eye[1] + rng.uniform(0.035, 0.065) - 0.5 * (eye[2] - z)
             cover(behind | (crown & (y > ear[1] + 0.02)), hair, rng.uniform(0.004, 0.022))
 
         hem_y = rng.choice([ankle[1] + 0.03, rng.uniform(-0.55, -0.15)], p=[0.6, 0.4])
         cover((y < 0.08) & (y > hem_y), self._cloth(rng), rng.uniform(0.002, 0.022))
-        if rng.random() < 0.94:
+        if rng.random() < _SHIRT_CHANCE:
             cuff_x = rng.choice([0.16, rng.uniform(0.26, 0.4), wrist[0] - 0.02], p=[0.15, 0.45, 0.4])
             neck = (y > shoulder[1] + 0.09 - 0.6 * z.clip(0)) & (x < 0.08)
             top = (y > rng.uniform(-0.1, 0.08)) & (y < shoulder[1] + 0.13) & (x < cuff_x) & ~neck
             cover(top, self._cloth(rng), rng.uniform(0.002, 0.02))
-        if rng.random() < 0.85:
+        if rng.random() < _SHOES_CHANCE:
             cover(y < ankle[1] + rng.uniform(-0.01, 0.06), self._cloth(rng), rng.uniform(0.006, 0.014))
         return Outfit((padding_m[:, None] * self._normals).astype(np.float32), albedo)
 
     def _cloth(self, rng: np.random.Generator) -> Array:
         first, second = rng.beta(0.8, 1.3, (2, 1)) * 235 + 10 + rng.normal(size=(2, 3)) * rng.uniform(0, 50)
-        pattern = self._waves(rng.uniform(10, 70), rng) > (rng.uniform(0, 1) if rng.random() < 0.3 else np.inf)
+        pattern = self._waves(rng.uniform(10, 70), rng) > (
+            rng.uniform(0, 1) if rng.random() < _PATTERN_CHANCE else np.inf
+        )
         folds = 1 + rng.uniform(0.02, 0.15) * self._waves(60, rng)
         return np.asarray(np.where(pattern[:, None], second, first).clip(5, 250) * folds[:, None])
 
@@ -78,7 +85,7 @@ class Wardrobe:
 
 
 def lit(albedo: Array, normals_camera: Array, rng: np.random.Generator) -> Array:
-    """Two lamps, mostly from above and from the camera's side, and some light from everywhere."""
+    """Vertex colours under two random lamps, mostly above and on the camera's side, and some ambient light."""
     lamps = unit(rng.normal((0, -0.7, -0.7), 0.7, (2, 3)))
     light = rng.uniform(0.25, 0.6) + (normals_camera @ lamps.T).clip(0) @ rng.uniform(0.15, 0.55, 2)
     return np.asarray(albedo * light[:, None] * rng.normal(1, 0.04, 3))

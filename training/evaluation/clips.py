@@ -26,7 +26,7 @@ class Clip(NamedTuple):
     rate_hz: float | None
     vfov_deg: float | None
     joints_m: Array | None
-    """(frames, people, 17, 3), NaN where unknown."""
+    """(frames, people, 17, 3) the true 3D joints, NaN where unknown."""
     keypoints_px: Array | None
     """(frames, people, 17, 3) with a flag for those that are labelled."""
 
@@ -49,7 +49,7 @@ class Clip(NamedTuple):
             raise LivemeshError(f"the truth in {folder} cannot be read ({error})") from error
 
     def scores(self, motion: Motion) -> dict[str, float]:
-        """Those that its truth allows. Joints in 3D are the 12 from shoulders to ankles, about the hips."""
+        """The scores that the clip's truth allows. 3D joints are the 12 from shoulders to ankles, about the hips."""
         scores = {"lens": abs(motion.shots[0].camera.vfov_deg - self.vfov_deg)} if self.vfov_deg else {}
         if self.keypoints_px is None:
             return scores

@@ -39,7 +39,7 @@ def pck(found: Array, true: Array, threshold: float, *, labelled_only: bool) -> 
 
 
 def acceleration_error(found: Array, true: Array, rate_hz: float) -> float:
-    """Per second squared, for (frames, ..., 3) points that are NaN where unknown. Taken at about 30 Hz."""
+    """The error per second squared of (frames, ..., 3) points, NaN where unknown. It is taken at about 30 Hz."""
     stride = max(round(rate_hz / 30), 1)
     misses = np.concatenate([np.diff((found - true)[first::stride], 2, axis=0) for first in range(stride)])
     sizes = np.linalg.norm(misses, axis=-1)

@@ -23,7 +23,7 @@ from ..data.labels import Labels, tokens_of
 
 
 class Predictor:
-    """The official networks for SMPL, and the user's own for the open body."""
+    """Runs networks on labelled pictures: the official ones for SMPL, and the user's own for the open body."""
 
     def __init__(self, store: ModelStore, rig: Rig) -> None:
         self._store = store

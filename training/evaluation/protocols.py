@@ -116,7 +116,7 @@ class Scorer:
 
 
 def pck_scores(found: Array, true: Array, as_published: bool) -> dict[str, float]:
-    """In per cent, for points in sides of their box."""
+    """The percentages of correct keypoints (PCK), for points in sides of their box."""
     kinds = {"": True, " published": False} if as_published else {"": True}
     return {
         f"pck@{limit}{name}": 100 * pck(found[:, :_PCK_JOINTS], true[:, :_PCK_JOINTS], limit, labelled_only=only)

@@ -22,7 +22,7 @@ class _Block(nn.Module):
 
 
 class ResNet18(nn.Module):
-    """Its first three stages: 256 channels at a sixteenth of the size, from RGB in [0, 1]."""
+    """ResNet-18's first three stages: 256 channels at a sixteenth of the size, from RGB in [0, 1]."""
 
     channels = 256
 
@@ -37,7 +37,7 @@ class ResNet18(nn.Module):
 
     @classmethod
     def pretrained(cls) -> "ResNet18":
-        """From ImageNet, with its first stage frozen."""
+        """The backbone with ImageNet weights, and its first stage frozen."""
         from huggingface_hub import hf_hub_download
         from safetensors.torch import load_file
 

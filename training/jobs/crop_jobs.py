@@ -80,7 +80,7 @@ def densekp_job(rig: Rig, training: Labels, held_out: Labels, choices: Choices) 
 
 
 def _network(kind: type[CameraHmr | DenseKp], means: dict[str, Array], choices: Choices) -> TorchNetwork:
-    """It begins by giving the mean of the labels, unless `choices.start` has a head."""
+    """A network that begins by giving the mean of the labels, unless `choices.start` has a head."""
     weights: dict[str, Tensor] = {}
     if start := choices.start:
         weights = read_checkpoint(start)["parts"][0] if start.suffix == ".checkpoint" else read_weights(start)

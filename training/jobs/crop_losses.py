@@ -9,7 +9,11 @@ from ...scene.body import BodyModel, PointSet
 from ..body.rig import PELVIS
 
 WEIGHTS = (0.05, 0.05, 0.0005, 0.001, 0.001, 0.001)
-"""Of `camerahmr_terms`."""
+"""The weight of each of `camerahmr_terms`."""
+
+_MIN_DEVIATION = 1e-6
+_DENSEKP_WEIGHT = 60
+_SQUARED_ERROR_GAIN = 1000
 
 
 class PosedPoints(nn.Module):
@@ -58,7 +62,9 @@ def camerahmr_terms(found: tuple[Tensor, ...], true: tuple[Tensor, ...]) -> Tens
 
 
 def densekp_loss(found: Tensor, true: Tensor) -> Tensor:
-    """A Gaussian's likelihood, with the log deviation that follows each found point."""
+    """A Gaussian negative log likelihood. Each found point is x, y and the logarithm of its deviation."""
     squares = (found[..., :2] - true).square().sum(2)
-    log_deviations = found[..., 2].clamp(math.log(1e-6))
-    return 60 * (1000 * squares / (2 * (2 * log_deviations).exp()) + 2 * log_deviations).mean()
+    log_deviations = found[..., 2].clamp(math.log(_MIN_DEVIATION))
+    return (
+        _DENSEKP_WEIGHT * (_SQUARED_ERROR_GAIN * squares / (2 * (2 * log_deviations).exp()) + 2 * log_deviations).mean()
+    )

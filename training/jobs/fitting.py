@@ -33,7 +33,7 @@ class Fits(NamedTuple):
     bodies: Bodies
     K: Array
     energy: Array
-    """Infinite where too few joints were seen, or CameraHMR gave no body."""
+    """Each fit's final energy; infinite where too few joints were seen, or CameraHMR gave no body."""
 
     def write(self, path: Path, rig: Rig, kept: Array) -> None:
         labels = self.labels[kept]

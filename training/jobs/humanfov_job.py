@@ -19,7 +19,17 @@ from .loop import Job
 BATCH = 32
 HELD_OUT = 400
 OVERESTIMATE_FACTOR = 3
-"""The paper's: too wide a lens distorts a body more than too narrow a one."""
+"""The paper's extra weight on overestimates: too wide a lens distorts a body more than too narrow a one."""
+
+_OUTPUT_GAIN = 0.3
+_USUAL_VFOV_RAD = 0.8
+_LEARNING_RATE = 2e-3
+_WEIGHT_DECAY = 0.05
+_LOG_GAMMA_SD = 0.25
+_MEAN_GAIN = 1.05
+_GAIN_SD = 0.12
+_CHANNEL_GAIN_SD = 0.05
+_BLUR_SIGMAS_PX = 0.8, 2
 
 
 class FovNetwork(nn.Module):
@@ -40,8 +50,8 @@ class FovNetwork(nn.Module):
 
     def forward(self, pictures: Tensor) -> Tensor:
         features = self.backbone(nn.functional.avg_pool2d(pictures.permute(0, 3, 1, 2), 2))
-        output: Tensor = 0.3 * self.mix(self.reduce(features) + self.place).float()
-        return torch.cat([0.8 + output[:, :1], output[:, 1:]], 1)
+        output: Tensor = _OUTPUT_GAIN * self.mix(self.reduce(features) + self.place).float()
+        return torch.cat([_USUAL_VFOV_RAD + output[:, :1], output[:, 1:]], 1)
 
 
 def on_panoramas(folder: Path, mocap_folder: Path) -> Job:
@@ -71,23 +81,23 @@ def on_photographs(folder: Path) -> Job:
 
 def _job(batch: Callable[[int, np.random.Generator], Sequence[Array]], held_out: Sequence[Array]) -> Job:
     network = FovNetwork(ResNet18.pretrained()).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimiser = torch.optim.AdamW(network.parameters(), 2e-3, weight_decay=0.05)
+    optimiser = torch.optim.AdamW(network.parameters(), _LEARNING_RATE, weight_decay=_WEIGHT_DECAY)
     return Job("humanfov", network, [optimiser], batch, held_out, _loss, "degrees")
 
 
 def _loss(output: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
-    """The tilt is asked for too where it is known, because learning it teaches perspective."""
+    """The asymmetric loss on the field of view, plus one on any known tilt, which teaches perspective."""
     error = output[:, : truth.shape[1]] - truth
     fov = (error[:, 0].square() * torch.where(error[:, 0] > 0, OVERESTIMATE_FACTOR, 1)).mean()
     return fov + error[:, 1:].square().sum(1).mean(), error[:, 0].abs().mean().rad2deg()
 
 
 def _photographed(image: Array, rng: np.random.Generator) -> Array:
-    """Exposure, colour and sharpness that have nothing to do with the lens."""
-    levels = (np.arange(256)[:, None] / 255) ** np.exp(rng.normal(0, 0.25)) * rng.normal(
-        rng.normal(1.05, 0.12), 0.05, 3
+    """The picture with a random exposure, colour and sharpness, which have nothing to do with the lens."""
+    levels = (np.arange(256)[:, None] / 255) ** np.exp(rng.normal(0, _LOG_GAMMA_SD)) * rng.normal(
+        rng.normal(_MEAN_GAIN, _GAIN_SD), _CHANNEL_GAIN_SD, 3
     )
     image = cv2.LUT(image, (255 * levels.clip(0, 1)).astype(np.uint8)[None])
-    blurred = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.8, 2))
+    blurred = cv2.GaussianBlur(image, (0, 0), rng.uniform(*_BLUR_SIGMAS_PX))
     sharpness = rng.uniform(0, 2)
     return cv2.addWeighted(image, sharpness, blurred, 1 - sharpness, 0)

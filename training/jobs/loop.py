@@ -33,16 +33,16 @@ class Job(NamedTuple):
     network: nn.Module
     optimisers: Sequence[torch.optim.Optimizer]
     batch: Callable[[int, np.random.Generator], Sequence[Array]]
-    """For a step: the network's inputs, then what the loss needs."""
+    """Makes a step's batch: the network's inputs, then what the loss needs."""
     held_out: Sequence[Array]
     loss: Callable[..., tuple[Tensor, Tensor]]
-    """From the outputs and the rest of a batch: the loss, and an error that people can read."""
+    """Takes the outputs and the rest of a batch, and gives the loss and an error that people can read."""
     error_unit: str
     inputs: int = 1
     rate_factor: Callable[[int, int], float] = rise_and_fall
     max_gradient: float | None = None
     write: Callable[[nn.Module, Sequence[Tensor], Path], None] = export
-    """Given example inputs, and the path without its suffix."""
+    """Exports the network, given example inputs and the path without its suffix."""
     report: Callable[..., str] | None = None
     """Says more about the held-out outputs than the error does."""
 
@@ -62,7 +62,7 @@ class Trained(NamedTuple):
     network: nn.Module
     error: float
     report: str
-    """Empty in every process but the first."""
+    """What the job says of the held-out outputs. It is empty in every process but the first."""
 
 
 class _OneMachine(DDPStrategy):
@@ -178,7 +178,7 @@ def _several(outputs: Tensor | Sequence[Tensor]) -> Sequence[Tensor]:
 
 
 def _tensors(arrays: Sequence[Array], device: torch.device | None = None) -> list[Tensor]:
-    """Pictures come as levels, and go on from 0 to 1."""
+    """The arrays as tensors on the device, with pictures scaled from levels to between 0 and 1."""
     return [
         torch.as_tensor(array, device=device).float().div_(255)
         if array.dtype == np.uint8

@@ -1,4 +1,4 @@
-"""The residual MLP that the lifter, the head and the build network all are, and the export of any network."""
+"""The residual MLP that the lifter, the head and the shape regressor all are, and the export of any network."""
 
 import warnings
 from collections.abc import Sequence
@@ -12,9 +12,12 @@ from torch import Tensor, nn
 
 from ...scene.files import atomic_path
 
+_WEIGHT_DECAY = 0.05
+_NEWTON_SCHULZ_STEPS = 4
+
 
 class _GatedBlock(nn.Module):
-    """Products of features suit geometry: at one cost this errs 4 % less than a plain block."""
+    """A SwiGLU block. Products of features suit geometry: at one cost it errs 4 % less than a plain block."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -49,7 +52,9 @@ def optimisers(network: nn.Module, inner: Sequence[Tensor], rate: float) -> list
     matrices = [weight for weight in inner if weight.ndim == 2]
     outer = [weight for weight in network.parameters() if all(weight is not other for other in matrices)]
     return [
-        torch.optim.Muon(matrices, rate, weight_decay=0.05, adjust_lr_fn="match_rms_adamw", ns_steps=4),
+        torch.optim.Muon(
+            matrices, rate, weight_decay=_WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw", ns_steps=_NEWTON_SCHULZ_STEPS
+        ),
         torch.optim.AdamW(outer, rate, weight_decay=0),
     ]
 
@@ -58,7 +63,7 @@ def export(
     network: nn.Module, examples: Sequence[Tensor], stem: Path, inputs: Sequence[str] = ("input",),
     outputs: Sequence[str] = ("output",), half: bool = True,
 ) -> None:  # fmt: skip
-    """As ONNX with a dynamic batch. With `half`, weights are stored in half precision and computed with in full."""
+    """Write ONNX with a dynamic batch. With `half`, weights are stored in half precision, and widened when run."""
     with atomic_path(stem.with_suffix(".onnx")) as partial, warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             network.eval(), tuple(examples), partial, dynamo=False, opset_version=17, input_names=inputs,

@@ -1,4 +1,4 @@
-"""Training the lifter and the head: what they are asked, and how their answers are marked."""
+"""Training the lifter and the head: their inputs, targets and losses."""
 
 from pathlib import Path
 
@@ -31,7 +31,7 @@ from .networks import ResidualMlp, optimisers
 BATCH = 1024
 LEARNING_RATE = 3e-3
 UNSEEN_WEIGHT = 0.25
-"""Of what is out of the picture."""
+"""The weight in the loss of a joint that is out of the picture."""
 
 _PARENTS = PARENTS[1 : len(BODY_JOINTS)]
 _FACE = indices(KEYPOINTS, "nose", "eye", "ear")
@@ -41,6 +41,20 @@ _JOINT_LANDMARKS = indices(
     *("nose", "shoulder", "nose", "elbow", "wrist", "index"),
 )
 """For each joint, a landmark that shows how it is turned."""
+
+_MIN_SHAPE_KNOWN = 0.1
+"""The least share of the true shape's variance that a simulated estimate explains."""
+_FROM_HIPS_WEIGHT = 0.2
+_ABSOLUTE_WEIGHT = 0.01
+_JOINTS_WEIGHT = 0.5
+_BONES_WEIGHT = 0.4
+_FACE_WEIGHT = 0.1
+"""The weights of the terms of the lifter's loss."""
+_GLOBAL_ROTATION_WEIGHT = 0.15
+_LOCAL_ROTATION_WEIGHT = 0.1
+_SHAPE_WEIGHT = 0.02
+_ORTHONORMALITY_WEIGHT = 0.01
+"""The weights of the terms of the head's loss, beside 1 for the joints' positions."""
 
 
 def _ancestry() -> Tensor:
@@ -73,12 +87,12 @@ def pose_job(name: str, people: Path) -> Job:
 
 
 def _distance(difference: Tensor) -> Tensor:
-    """Plain distances rather than squares, so that hidden limbs, which cannot be known, do not drown the rest."""
+    """Smoothed lengths, not squares, so that hidden limbs, which cannot be known, do not drown the rest."""
     return (difference.square().sum(-1) + 1e-6).sqrt()
 
 
 def _misplacement(error: Tensor, weights: Tensor) -> Tensor:
-    """Of (n, points, 3) about their own middle, since in a close-up nobody knows where the hips are."""
+    """The mean length of (n, points, 3) errors about their own centre, since a close-up does not show the hips."""
     middle = (weights[:, None] @ error) / weights.sum(1)[:, None, None]
     return (weights * _distance(error - middle)).mean()
 
@@ -88,10 +102,10 @@ def _weights(examples: Examples, landmarks: Array) -> Array:
 
 
 def _lifter_arrays(examples: Examples, body: BodyModel, rng: np.random.Generator) -> tuple[Array, ...]:
-    """The bone lengths are those of an estimate of the shape, as in use. They set the size of the answer."""
+    """The lifter's inputs, targets and weights. Bone lengths are from a noisy shape, as in use, and set the scale."""
     view = examples.view(rng)
     n = len(examples.betas)
-    known = rng.uniform(0.1, 1, (n, 1))
+    known = rng.uniform(_MIN_SHAPE_KNOWN, 1, (n, 1))
     estimate = known * examples.betas + np.sqrt(known * (1 - known)) * rng.normal(size=examples.betas.shape)
     bones_m = body.bone_lengths_m(estimate)
     keypoints = body.points(body.keypoints, examples.rotations, examples.betas, examples.transl) @ view.R_camera_view
@@ -101,13 +115,17 @@ def _lifter_arrays(examples: Examples, body: BodyModel, rng: np.random.Generator
 
 
 def _lifter_loss(output: Tensor, keypoints: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
-    """For the joints and for the vectors between them, which is ExtraPose's direction loss."""
+    """The loss on the joints and on the bones between them (ExtraPose's direction loss), and the MPJPE in mm."""
     error = output.view(keypoints.shape) - keypoints
     from_hips = _distance(error - error[:, KEYPOINT_HIPS].mean(1, keepdim=True))
     bones = _distance(error[:, BONES[:, 1]] - error[:, BONES[:, 0]]) * weights[:, BONES[:, 1]]
     face = _misplacement(error[:, _FACE], weights[:, _FACE])
-    joints = _misplacement(error, weights) + 0.2 * (weights * from_hips).mean() + 0.01 * _distance(error).mean()
-    return 0.5 * joints + 0.4 * bones.mean() + 0.1 * face, 1e3 * from_hips.mean()
+    joints = (
+        _misplacement(error, weights)
+        + _FROM_HIPS_WEIGHT * (weights * from_hips).mean()
+        + _ABSOLUTE_WEIGHT * _distance(error).mean()
+    )
+    return _JOINTS_WEIGHT * joints + _BONES_WEIGHT * bones.mean() + _FACE_WEIGHT * face, 1e3 * from_hips.mean()
 
 
 def _head_arrays(examples: Examples, body: BodyModel, rng: np.random.Generator) -> tuple[Array, ...]:
@@ -122,7 +140,7 @@ def _head_arrays(examples: Examples, body: BodyModel, rng: np.random.Generator) 
 def _head_loss(
     output: Tensor, true_axes: Tensor, betas: Tensor, weights: Tensor, bones_m: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """Orientations, those relative to the parent's, joint positions and shape. Axes are rows here."""
+    """The loss on global and local orientations, joint positions and shape, and the MPJPE. Axes are rows here."""
     first, second = output[:, :POSE_VALUES].reshape(len(output), -1, 2, 3).unbind(2)
     x = normalize(first, dim=-1)
     y = normalize(second - (second * x).sum(-1, keepdim=True) * x, dim=-1)
@@ -133,5 +151,9 @@ def _head_loss(
     joints = _ANCESTRY.to(error) @ (bones_m[..., None] * error[:, _PARENTS]).sum(2)
     shape = (output[:, POSE_VALUES:] - betas).square().mean()
     lengths = (first.norm(dim=-1) - 1).square().mean() + (second - y).square().mean()
-    pose = _misplacement(joints, weights) + 0.15 * turned.mean() + 0.1 * (local * weights[:, 1:]).mean()
-    return pose + 0.02 * shape + 0.01 * lengths, 1e3 * _distance(joints).mean()
+    pose = (
+        _misplacement(joints, weights)
+        + _GLOBAL_ROTATION_WEIGHT * turned.mean()
+        + _LOCAL_ROTATION_WEIGHT * (local * weights[:, 1:]).mean()
+    )
+    return pose + _SHAPE_WEIGHT * shape + _ORTHONORMALITY_WEIGHT * lengths, 1e3 * _distance(joints).mean()
