@@ -44,7 +44,20 @@ LOCAL_CHANGES = {
 database's average skeleton, which the first two means make up."""
 
 HIP_WIDTH = 0.79
-"""The rig's hip pivots are 22 cm apart, the CMU skeleton's joint centres 17.6."""
+"""The factor that moves the rig's hip pivots, 22 cm apart, to the CMU skeleton's joint centres, 17.6 apart."""
+
+_AGES_YEARS = [18.0, 70.0]
+_SKIN_SLOTS = 4
+_FINGER_CLOSING = 0.7
+"""The share of the spread of Anny's fingers that is taken out."""
+_EYE_HALF_WIDTH_M = 0.013
+_MOUTH_HALF_WIDTH_M = 0.024
+_POSE_SD_RAD = 0.35
+_POSES = 400
+_RIDGE_M = 0.003
+"""The regressors are fitted over that many random poses and their mirror images, with this ridge."""
+_REACH_M = {"hip": 0.16, "shoulder": 0.11, "knee": 0.11, "elbow": 0.09, "ankle": 0.08}
+_USUAL_REACH_M = 0.06
 
 
 @cache
@@ -55,9 +68,9 @@ def adult_body() -> BodyModel:
 
 
 def bake_body(seed: int = 0) -> BodyModel:
-    """The landmark regressor is a guess from anatomy here; `calibrate.calibrate_landmarks` measures it."""
+    """The open body. Its landmark regressor is a guess from anatomy, which `calibrate_landmarks` then measures."""
     vertices, joints, faces, weights, surface = _sample_adults(seed)
-    strongest = np.argsort(-weights, axis=1, kind="stable")[:, :4]
+    strongest = np.argsort(-weights, axis=1, kind="stable")[:, :_SKIN_SLOTS]
     skin_weights = np.take_along_axis(weights, strongest, 1)
     skin_weights /= skin_weights.sum(1, keepdims=True)
     people = np.array([_to_t_pose(*person, strongest, skin_weights) for person in zip(vertices, joints, strict=True)])
@@ -94,7 +107,7 @@ def _sample_adults(seed: int) -> tuple[Array, Array, Array, Array, dict[str, Arr
 
     torch.manual_seed(seed)
     model = anny.Anny(local_changes="default", skinning_method="lbs")
-    years = torch.distributions.Uniform(*torch.tensor([18.0, 70.0], dtype=model.dtype))
+    years = torch.distributions.Uniform(*torch.tensor(_AGES_YEARS, dtype=model.dtype))
     _, phenotypes = SimpleShapeDistribution(model, years).sample(ADULTS)
     changes = {name: mean + sd * torch.randn(ADULTS, dtype=model.dtype) for name, (mean, sd) in LOCAL_CHANGES.items()}
     rest = model.get_rest_model(model.get_phenotype_blendshape_coefficients(**phenotypes, local_changes=changes))
@@ -148,7 +161,7 @@ def _to_t_pose(vertices: Array, joints: Array, skin_joints: Array, skin_weights:
         }
         for finger in FINGERS[:4]:  # Anny spreads its fingers; relaxed ones lie closer.
             x, _, z = outward * turns[f"{side}_wrist"].T @ (at[f"{side}_{finger}3"] - at[f"{side}_{finger}1"])
-            spread = rotvec_to_matrix(np.array([0, 0.7 * np.arctan2(-z, x), 0]))
+            spread = rotvec_to_matrix(np.array([0, _FINGER_CLOSING * np.arctan2(-z, x), 0]))
             turns[f"{side}_{finger}1"] = turns[f"{side}_wrist"] @ spread
     turn = np.array([np.eye(3)] * len(JOINTS))
     rest = joints.copy()
@@ -191,10 +204,10 @@ def _regressor_rows(
         anchors |= {f"{side}_{part}": (f"{side}_{part}", joint[f"{side}_{part}"]) for part in limbs}
         anchors |= {
             f"{side}_eye": ("head", eye),
-            f"{side}_eye_inner": ("head", shifted(eye, -0.013 * x, 0, 0)),
-            f"{side}_eye_outer": ("head", shifted(eye, 0.013 * x, 0, -0.005)),
+            f"{side}_eye_inner": ("head", shifted(eye, -_EYE_HALF_WIDTH_M * x, 0, 0)),
+            f"{side}_eye_outer": ("head", shifted(eye, _EYE_HALF_WIDTH_M * x, 0, -0.005)),
             f"{side}_ear": ("head", on_skin[f"{side}_ear"]),
-            f"{side}_mouth": ("head", shifted(on_skin["nose"], 0.024 * x, -0.035, -0.02)),
+            f"{side}_mouth": ("head", shifted(on_skin["nose"], _MOUTH_HALF_WIDTH_M * x, -0.035, -0.02)),
             f"{side}_pinky": (f"{side}_wrist", joint[f"{side}_pinky1"]),
             f"{side}_index": (f"{side}_wrist", joint[f"{side}_index1"]),
             f"{side}_thumb": (f"{side}_wrist", joint[f"{side}_thumb2"]),
@@ -202,7 +215,7 @@ def _regressor_rows(
             f"{side}_toe": (f"{side}_ankle", on_skin[f"{side}_big_toe"]),
         }
 
-    pose = rng.normal(0, 0.35, (400, len(JOINTS), 3))
+    pose = rng.normal(0, _POSE_SD_RAD, (_POSES, len(JOINTS), 3))
     pose[:, JOINTS.index("left_index1") :] = 0
     twins = rotvec_to_matrix(pose[:, mirror_order(JOINTS)] * (1, -1, -1))
     rotations = np.concatenate([rotvec_to_matrix(pose), twins])
@@ -215,7 +228,7 @@ def _regressor_rows(
 
     def row(name: str, rest_m: Array, posed_m: Array) -> Array:
         near = surrounding_vertices(body.template, rest_m, reach_m(name))
-        return np.bincount(near, fit_weights(meshes[:, near] - posed_m[:, None], ridge_m=0.003), len(body.template))
+        return np.bincount(near, fit_weights(meshes[:, near] - posed_m[:, None], ridge_m=_RIDGE_M), len(body.template))
 
     rows = {}
     for name, (carrier, basis) in anchors.items():
@@ -228,4 +241,4 @@ def _regressor_rows(
 def reach_m(point_name: str) -> float:
     """How far from a keypoint or landmark its vertices may lie."""
     part = point_name.rpartition("_")[2]
-    return {"hip": 0.16, "shoulder": 0.11, "knee": 0.11, "elbow": 0.09, "ankle": 0.08}.get(part, 0.06)
+    return _REACH_M.get(part, _USUAL_REACH_M)

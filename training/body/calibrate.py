@@ -12,6 +12,10 @@ from .regressors import fit_weights, surrounding_vertices
 
 PEOPLE = 12000
 
+_MIN_VISIBILITY = 0.5
+_RIDGE_M = 0.01
+_OUTLIER_M = 0.03
+
 
 def calibrate_landmarks(examples: Examples) -> BodyModel:
     """The open body with its landmark regressor fitted to what the network said of rendered people."""
@@ -24,7 +28,7 @@ def calibrate_landmarks(examples: Examples) -> BodyModel:
     vertices = np.array([body.skin(body.rest_vertices(b), r, b, t)[wanted] for r, b, t in people], np.float32)
     regressor = np.zeros_like(body.landmark_regressor)
     for k, candidates in enumerate(np.split(vertices, np.cumsum([len(ids) for ids in near])[:-1], axis=1)):
-        seen = examples.rays.visibility[:, k] > 0.5
+        seen = examples.rays.visibility[:, k] > _MIN_VISIBILITY
         off_ray_m = candidates[seen, :, :2] - candidates[seen, :, 2:] * examples.rays.xy[seen, k, None]
-        regressor[k, near[k]] = fit_weights(off_ray_m, ridge_m=0.01, outlier_m=0.03)
+        regressor[k, near[k]] = fit_weights(off_ray_m, ridge_m=_RIDGE_M, outlier_m=_OUTLIER_M)
     return replace(open_body(), landmark_regressor=regressor)

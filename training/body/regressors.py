@@ -6,9 +6,11 @@ from ...scene.arrays import Array
 
 NEIGHBOURS = 48
 
+_REWEIGHTINGS = 10
+
 
 def surrounding_vertices(template: Array, point: Array, reach_m: float) -> Array:
-    """Vertices within `reach_m` of the point, spread evenly."""
+    """Vertices within `reach_m` of the point, spread evenly by farthest-point sampling."""
     distance = np.linalg.norm(template - point, axis=1)
     near = np.flatnonzero(distance < reach_m)
     chosen = []
@@ -26,7 +28,7 @@ def fit_weights(offsets_m: Array, ridge_m: float, outlier_m: float = np.inf) -> 
     `outlier_m` count for little; `ridge_m` favours small, even weights.
     """
     trust = np.ones(len(offsets_m))
-    for _ in range(1 if np.isinf(outlier_m) else 10):
+    for _ in range(1 if np.isinf(outlier_m) else _REWEIGHTINGS):
         rows = (offsets_m * np.sqrt(trust / trust.sum())[:, None, None]).swapaxes(1, 2).reshape(-1, offsets_m.shape[1])
         weights = np.linalg.solve(rows.T @ rows + ridge_m**2 * np.eye(rows.shape[1]), np.ones(rows.shape[1]))
         weights /= weights.sum()

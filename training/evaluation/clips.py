@@ -18,6 +18,8 @@ MAX_MISS = 0.25
 MIN_KEYPOINTS = 4
 _BODY = slice(KEYPOINTS.index("left_shoulder"), None)
 
+_MIN_ACCELERATION_RATE_HZ = 24
+
 
 class Clip(NamedTuple):
     name: str
@@ -72,7 +74,7 @@ class Clip(NamedTuple):
             for each in (joints_m[whole], self.joints_m[whole])
         ]
         scores |= {"mpjpe": 1e3 * mean_distance(*pair).mean(), "pa-mpjpe": 1e3 * aligned_distance(*pair).mean()}
-        if self.rate_hz and self.rate_hz >= 24:
+        if self.rate_hz and self.rate_hz >= _MIN_ACCELERATION_RATE_HZ:
             scores["accel"] = acceleration_error(joints_m[:, :, _BODY], self.joints_m[:, :, _BODY], self.rate_hz)
         return scores
 

@@ -5,6 +5,8 @@ import numpy as np
 from ...scene.arrays import Array
 from ...scene.rotations import nearest_rotation
 
+_ACCELERATION_RATE_HZ = 30
+
 
 def mean_distance(found: Array, true: Array) -> Array:
     """MPJPE for joints and PVE for vertices."""
@@ -40,7 +42,7 @@ def pck(found: Array, true: Array, threshold: float, *, labelled_only: bool) -> 
 
 def acceleration_error(found: Array, true: Array, rate_hz: float) -> float:
     """The error per second squared of (frames, ..., 3) points, NaN where unknown. It is taken at about 30 Hz."""
-    stride = max(round(rate_hz / 30), 1)
+    stride = max(round(rate_hz / _ACCELERATION_RATE_HZ), 1)
     misses = np.concatenate([np.diff((found - true)[first::stride], 2, axis=0) for first in range(stride)])
     sizes = np.linalg.norm(misses, axis=-1)
     return float(np.nanmean(sizes) * (rate_hz / stride) ** 2) if np.isfinite(sizes).any() else np.nan

@@ -22,6 +22,8 @@ PUBLISHED_BATCH = 64
 _OF_H36M = [6, 5, 4, 1, 2, 3, 16, 15, 14, 11, 12, 13, 8, 10]
 _PCK_JOINTS = 18
 
+_PCK_THRESHOLDS = (0.05, 0.1)
+
 
 class Joints(NamedTuple):
     regressor: Array
@@ -121,7 +123,7 @@ def pck_scores(found: Array, true: Array, as_published: bool) -> dict[str, float
     return {
         f"pck@{limit}{name}": 100 * pck(found[:, :_PCK_JOINTS], true[:, :_PCK_JOINTS], limit, labelled_only=only)
         for name, only in kinds.items()
-        for limit in (0.05, 0.1)
+        for limit in _PCK_THRESHOLDS
     }
 
 

@@ -5,6 +5,8 @@ from torch import Tensor, nn
 
 TOKEN_WIDTH = 256
 
+_IMAGENET_MEAN_AND_SD = [[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]]
+
 
 class _Block(nn.Module):
     def __init__(self, inputs: int, width: int) -> None:
@@ -49,7 +51,7 @@ class ResNet18(nn.Module):
         return network
 
     def forward(self, rgb: Tensor) -> Tensor:
-        mean, deviation = rgb.new_tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
+        mean, deviation = rgb.new_tensor(_IMAGENET_MEAN_AND_SD)[..., None, None]
         return self.features((rgb - mean) / deviation)
 
     def features(self, normalised: Tensor) -> Tensor:

@@ -30,6 +30,14 @@ HELD_OUT_ROWS = 200
 SMALL = DecoderSize(TOKEN_WIDTH, 256, 256, 2)
 SMALL_RATE = 2e-3
 
+_START_SCALE = 0.9
+"""The weak-perspective scale that a new network begins by giving."""
+_READOUT_GAIN = 0.01
+_LEARNING_RATE = 1e-5
+_WEIGHT_DECAY = 1e-4
+_MIN_SCALE = 0.01
+_MIN_DEPTH_M = 0.1
+
 
 class Choices(NamedTuple):
     backbone: str
@@ -45,7 +53,7 @@ def camerahmr_job(rig: Rig, training: Labels, held_out: Labels, choices: Choices
     means = {
         "smpl_head.init_body_pose": rotations.mT[:, :2].reshape(1, -1),
         "smpl_head.init_betas": betas[None],
-        "smpl_head.init_cam": np.array([[0.9, 0, 0]]),
+        "smpl_head.init_cam": np.array([[_START_SCALE, 0, 0]]),
     }
     network = _network(CameraHmr, means, choices)
     # A small network's vertex term has only the dense points, weighted to stand for the whole mesh.
@@ -92,7 +100,7 @@ def _network(kind: type[CameraHmr | DenseKp], means: dict[str, Array], choices: 
     state = network.state_dict()
     for key, values in state.items():
         if "head.dec" in key:
-            values *= 0.01
+            values *= _READOUT_GAIN
     state |= {key: torch.tensor(values) for key, values in means.items()}
     fitting = {key: weights[key] for key in state if key in weights and weights[key].shape == state[key].shape}
     if start and (lacking := [key for key in state if key.startswith("backbone.") and key not in fitting]):
@@ -121,7 +129,7 @@ def _job(
     checks = arrays(held_out, np.array(crops(held_out, held_out.box_px)), held_out.box_px)
     job = Job(name, network, [], batch, checks, loss, unit, len(network.input_shapes))
     if choices.backbone == "vit-h":
-        optimiser = torch.optim.AdamW(network.parameters(), 1e-5, weight_decay=1e-4)
+        optimiser = torch.optim.AdamW(network.parameters(), _LEARNING_RATE, weight_decay=_WEIGHT_DECAY)
         return job._replace(optimisers=[optimiser], rate_factor=lambda *_: 1.0, write=_write_official)
     network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     inner = [weight for key, weight in network.named_parameters() if ".layers." in key or ".project." in key]
@@ -146,9 +154,9 @@ def _camerahmr_loss(
     body = rotations[:, : true_body[0].shape[1]].float(), betas
     found_3d = joints(*body)
     true_3d = joints(*true_body)
-    depth = 2 / (weak[:, :1].clamp(0.01) * tokens[:, 2:])
+    depth = 2 / (weak[:, :1].clamp(_MIN_SCALE) * tokens[:, 2:])
     placed = found_3d + torch.cat([weak[:, 1:] + tokens[:, :2] * depth, depth], 1)[:, None]
-    found_2d = (placed[..., :2] / placed[..., 2:].clamp(0.1) - tokens[:, None, :2]) / tokens[:, None, 2:]
+    found_2d = (placed[..., :2] / placed[..., 2:].clamp(_MIN_DEPTH_M) - tokens[:, None, :2]) / tokens[:, None, 2:]
     terms = camerahmr_terms(
         (found_3d, found_2d, vertices(*body), *body), (true_3d, true_2d, vertices(*true_body), *true_body)
     )

@@ -18,8 +18,16 @@ EPOCHS = 400
 _OUTPUTS = 48
 _MAX_LOG_DEVIATION = 4
 
+_MIXTURE_GAIN = 0.1
+_RATE_DECAY = 0.96
+_DECAY_STEPS = 100_000
+"""The paper's schedule: the learning rate is multiplied by `_RATE_DECAY` once in this many steps."""
+_MAX_GRADIENT = 1.0
+
 
 class Switches(NamedTuple):
+    """Which of the paper's additions are on: intrinsics and bone lengths as inputs, direction loss, mixture density."""
+
     camera: bool = True
     bones: bool = True
     direction: bool = True
@@ -94,12 +102,12 @@ class ExtraPose(nn.Module):
             joints = nn.functional.pad(joints.unflatten(2, (16, 3)), (0, 0, 1, 0))
             if self.mixture is None:
                 return (joints,)
-            logits, spreads = (0.1 * self.mixture(hidden)).chunk(2, 1)
+            logits, spreads = (_MIXTURE_GAIN * self.mixture(hidden)).chunk(2, 1)
             return joints, logits.log_softmax(1), _MAX_LOG_DEVIATION * spreads.tanh()
 
 
 def features(data: Skeletons, switches: Switches, bones_mm: Array | None = None) -> Array:
-    """The bone lengths are the true ones, as in the paper, unless others are given."""
+    """The network's input: 2D joints, and what `switches` adds. Bone lengths are the true ones unless given."""
     bones = [bone_lengths(data.joints_mm) if bones_mm is None else bones_mm] if switches.bones else []
     camera = [data.camera] if switches.camera else []
     return np.column_stack([data.joints_px.reshape(-1, 32), *bones, *camera]).astype(np.float32)
@@ -130,8 +138,8 @@ def extrapose_job(training: Skeletons, held_out: Skeletons, switches: Switches, 
         (features(held_out, switches), held_out.joints_mm),
         partial(_loss, network.std3d.view(16, 3).clone(), switches.direction),
         "mm",
-        rate_factor=(lambda step, _: 0.96 ** (step // 100_000)) if size == PUBLISHED else rise_and_fall,
-        max_gradient=1.0,
+        rate_factor=(lambda step, _: _RATE_DECAY ** (step // _DECAY_STEPS)) if size == PUBLISHED else rise_and_fall,
+        max_gradient=_MAX_GRADIENT,
         write=partial(export, outputs=names, half=False),
         report=partial(_report, held_out),
     )

@@ -73,7 +73,7 @@ def people_in(folder: Path, models: Models) -> Labels:
 
 
 def fit_people(labels: Labels, rig: Rig, predictor: Predictor) -> Fits:
-    """Only the boxes, 2D joints and any intrinsics of the labels are used."""
+    """CamSMPLify's fit of each labelled person. Of the labels, only boxes, 2D joints and any intrinsics are used."""
     bodies, K, _, dense = predictor(labels, "true" if np.isfinite(labels.K).all() else "estimated", dense=True)
     n = len(labels)
     box_px = labels.box_px
