@@ -15,7 +15,7 @@ from rendered import rendered_clips
 
 from livemesh.scene.rows import posed
 from livemesh.stream import Models, Motion, Settings, capture
-from livemesh.stream.observe import tracking as observe
+from livemesh.stream.parts import silhouette
 from livemesh.stream.session import Session
 from livemesh.trackers.camera.floor import soles
 
@@ -36,8 +36,8 @@ def shape(shared: Path, models: Models) -> None:
     errors = []
     for clip in rendered_clips(shared, 24, 2.2):
         settings, pair = Settings(fov_deg=clip.camera.vfov_deg, max_people=1), []
-        for ages_s in ((), observe.OUTLINE_AGES_S):
-            with patch.object(observe, "OUTLINE_AGES_S", ages_s):
+        for ages_s in ((), silhouette.AGES_S):
+            with patch.object(silhouette, "AGES_S", ages_s):
                 rows = Session(clip, settings, models).motion().rows
             pair += [rest_error_mm(models.engine.body, betas, clip.betas[0]) for betas in rows["betas"][-1:]]
         errors += [pair] if pair else []

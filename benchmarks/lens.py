@@ -15,7 +15,7 @@ import numpy as np
 from livemesh.stream import Models, Settings
 from livemesh.stream.session import Session
 from livemesh.stream.sources.files import open_source
-from livemesh.trackers.camera.lens import LensEvidence
+from livemesh.trackers.camera.lens import LensCues, LensEvidence
 
 CUES = ("lines", "network", "people")
 
@@ -41,14 +41,14 @@ def main(shared: Path) -> None:
         for row in csv.DictReader(labels, delimiter="\t", quoting=csv.QUOTE_NONE):
             if row["kind"] == "photo":
                 image, evidence = next(open_source(shared / "fov" / row["file"]).frames()).image, LensEvidence(True)
-                evidence.add(image, [], models.engine)
+                evidence.add(LensCues.of(image, [], models.engine))
                 groups["photos"].append(errors(evidence, image.shape[1::-1], float(row["vfov_deg"])))
     for path in sorted(shared.glob("clips/*/truth.json")):
         truth = json.loads(path.read_text())
         if truth["vfov_deg"] and truth["fps"] and not path.parent.name.endswith("_rotated"):
             session = Session(open_source(path.parent / truth["media"]), Settings(), models)
             size_px = session.motion().shots[0].camera.size_px
-            groups[truth["group"]].append(errors(session.shots.takes[0].evidence, size_px, truth["vfov_deg"]))
+            groups[truth["group"]].append(errors(session.solving.shots.takes[0].lens, size_px, truth["vfov_deg"]))
     table = {group: mean(rows) for group, rows in groups.items()}
     table["videos"] = mean([row for group, row in table.items() if group != "photos"])
     print(f"{'':14}" + "".join(f"{name:>17}" for name in table["videos"]))

@@ -7,8 +7,8 @@ import numpy as np
 
 from ..scene.arrays import Array, Image
 from ..scene.body import BodyModel
+from ..scene.body_track import Bodies
 from ..scene.camera import Camera
-from .fitting.fitter import Bodies
 from .open.view import Rays, View
 from .vision.landmarker import Sighting
 
@@ -34,7 +34,7 @@ class Engine(Protocol):
     seen_type: np.dtype[Any]
     """The fixed-size record that `see` gives for each person; it may have no fields."""
     sees_pictures: bool
-    """Whether it has image networks of its own. Those need the lens at once, and see shape without any outline."""
+    """Whether it has image networks of its own. Those need the lens at once, and see shape without a silhouette."""
 
     def see(self, image: Image, camera: Camera, people: Sequence[Sighting]) -> Array:
         """Run the engine's own image networks, if it has any, on all the people of a frame."""
@@ -42,8 +42,8 @@ class Engine(Protocol):
     def guess(self, evidence: Evidence) -> tuple[Array, Array]:
         """(n, joints, 3, 3) rotations and (n, betas), from each sighting alone."""
 
-    def guess_shape(self, evidence: Evidence, outlines: Array) -> Array:
-        """(n, betas) from sightings whose outlines, at depth 1, were measured."""
+    def guess_shape(self, evidence: Evidence, silhouette_widths: Array) -> Array:
+        """(n, betas) from sightings whose silhouette_widths, at depth 1, were measured."""
 
     def fit(self, evidence: Evidence, rotations: Array, betas: Array) -> tuple[Bodies, Array]:
         """Bodies from the guessed rotations and the track's shape, and the lifter's skeletons about their hips."""

@@ -55,6 +55,12 @@ class Models:
         self.detector = detector.result()
         self.min_step_s = FAST_STEP_S if quality == "fast" else 0.0
 
+    @property
+    def identity(self) -> object:
+        """Changes whenever the image networks would see a picture differently."""
+        imported = sorted(path for kind in ("own", "official") for path in self.store.folder.glob(f"{kind}/*"))
+        return self.engine.name, self.quality, [(path.name, path.stat().st_mtime_ns) for path in imported]
+
     @cached_property
     def hand_landmarker(self) -> HandLandmarker:
         return HandLandmarker(self.backend, self.store)

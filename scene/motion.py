@@ -1,10 +1,10 @@
 """All the results for one source, and their file, `motion.npz`."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from zipfile import BadZipFile
 
 import numpy as np
@@ -12,14 +12,32 @@ import numpy as np
 from .arrays import Array
 from .body import BodyModel, open_body
 from .camera import Camera
+from .camera_track import CameraTrack
 from .errors import LivemeshError
 from .files import atomic_path
-from .results import FrameResult, Shot, row_type
+from .results import PART_COLUMNS, FrameResult, Shot, row_type
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _NO_WORLD = np.full((4, 4), np.nan)
-_SHOT_KEYS = "K", "image_size", "distortion", "lens_source", "vfov_sd_deg", "T_world_camera", "camera_moves"
+_SHOT_KEYS = (
+    "K",
+    "image_size",
+    "distortion",
+    "lens_source",
+    "vfov_sd_deg",
+    "T_world_camera",
+    "camera_moves",
+    "after_cut",
+)
+
+
+class Choices(NamedTuple):
+    """What the user chose about solving, which holds again when the results are given other heights."""
+
+    sized_ids: frozenset[int] = frozenset()
+    """The people whose height was given."""
+    plants_feet: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +55,11 @@ class Motion:
     """Why the results end before the source does, if they do."""
     mirrored: bool = False
     """Whether the source was flipped left to right first."""
+    choices: Choices = field(default_factory=Choices)
+
+    @property
+    def cameras(self) -> CameraTrack:
+        return CameraTrack(self.shots, self.frame_shot, self.frame_time_s)
 
     def __len__(self) -> int:
         return len(self.frame_time_s)
@@ -67,6 +90,8 @@ class Motion:
                 source=self.source,
                 stopped_early=self.stopped_early,
                 mirrored=self.mirrored,
+                sized_ids=np.array(sorted(self.choices.sized_ids), np.int32),
+                plants_feet=self.choices.plants_feet,
                 format_version=FORMAT_VERSION,
             )
 
@@ -78,19 +103,7 @@ class Motion:
                 if stored["format_version"] > FORMAT_VERSION:
                     raise LivemeshError(f"{path} was written by a later version of livemesh; upgrade to read it")
                 body = find_body(path, stored["body_model"], stored["body_hash"], bodies)
-                rows = np.empty(len(stored["frame"]), row_type(body))
-                for name in rows.dtype.names or ():
-                    rows[name] = stored[name]
-                by_shot = zip(*(stored[f"shot_{key}"] for key in _SHOT_KEYS), strict=True)
-                shots = [shot_from(dict(zip(_SHOT_KEYS, values, strict=True))) for values in by_shot]
-                frames = stored["frame_time_s"], stored["frame_shot"]
-                return cls(
-                    rows,
-                    *frames,
-                    shots,
-                    body,
-                    *(stored[name].item() for name in ("source", "stopped_early", "mirrored")),
-                )
+                return _read(stored, body)
         except (KeyError, ValueError, TypeError, EOFError, BadZipFile) as error:
             raise LivemeshError(f"{path} is not a motion.npz that livemesh wrote") from error
 
@@ -103,15 +116,50 @@ def find_body(result: object, name: str, body_hash: str, bodies: Sequence[BodyMo
     raise LivemeshError(f"{result} needs the body model {name}, which is not here")
 
 
+def _read(stored: Mapping[str, Array], body: BodyModel) -> Motion:
+    rows = np.zeros(len(stored["frame"]), row_type(body))
+    for name in rows.dtype.names or ():
+        if name in stored or name not in PART_COLUMNS:
+            rows[name] = stored[name]
+    by_shot = {key: stored[f"shot_{key}"] for key in _SHOT_KEYS if f"shot_{key}" in stored}
+    shots = [shot_from(dict(zip(by_shot, values, strict=True))) for values in zip(*by_shot.values(), strict=True)]
+    choices = Choices(frozenset(map(int, stored.get("sized_ids", ()))), bool(stored.get("plants_feet", True)))
+    about = stored["source"].item(), stored["stopped_early"].item(), stored["mirrored"].item(), choices
+    motion = Motion(rows, stored["frame_time_s"], stored["frame_shot"], shots, body, *about)
+    return motion if stored["format_version"] > 1 else with_cuts_from_ids(motion)
+
+
+def with_cuts_from_ids(motion: Motion) -> Motion:
+    """Format version 1 did not say which shots follow a cut. But an id never crosses one."""
+    row_shots = motion.frame_shot[motion.rows["frame"]]
+    ids = [set(motion.rows["track_id"][row_shots == n].tolist()) for n in range(len(motion.shots))]
+    shots = [replace(shot, after_cut=not n or ids[n].isdisjoint(ids[n - 1])) for n, shot in enumerate(motion.shots)]
+    return replace(motion, shots=shots)
+
+
 def shot_values(shot: Shot) -> dict[str, Any]:
-    """As they are stored."""
-    camera = shot.camera
-    world = _NO_WORLD if shot.T_world_camera is None else shot.T_world_camera
-    values = camera.K, camera.size_px, camera.distortion, shot.lens_source, shot.vfov_sd_deg, world, shot.camera_moves
-    return dict(zip(_SHOT_KEYS, values, strict=True))
+    """A shot as it is stored."""
+    return {
+        "K": shot.camera.K,
+        "image_size": shot.camera.size_px,
+        "distortion": shot.camera.distortion,
+        "lens_source": shot.lens_source,
+        "vfov_sd_deg": shot.vfov_sd_deg,
+        "T_world_camera": _NO_WORLD if shot.T_world_camera is None else shot.T_world_camera,
+        "camera_moves": shot.camera_moves,
+        "after_cut": shot.after_cut,
+    }
 
 
 def shot_from(values: Mapping[str, Any]) -> Shot:
-    K, size, distortion, source, sd, T, moves = (np.asarray(values[key]) for key in _SHOT_KEYS)
-    camera = Camera(K, tuple(size.tolist()), distortion)
-    return Shot(camera, source.item(), sd.item(), None if np.isnan(T).any() else T, moves.item())
+    """The inverse of `shot_values`."""
+    width, height = map(int, values["image_size"])
+    T_world_camera = np.asarray(values["T_world_camera"])
+    return Shot(
+        Camera(np.asarray(values["K"]), (width, height), np.asarray(values["distortion"])),
+        np.asarray(values["lens_source"]).item(),
+        float(values["vfov_sd_deg"]),
+        None if np.isnan(T_world_camera).any() else T_world_camera,
+        bool(values["camera_moves"]),
+        bool(values.get("after_cut", True)),
+    )

@@ -1,6 +1,7 @@
 """What livemesh finds: people in frames. Metres in the camera's frame (x right, y down, z forward), and pixels."""
 
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, Literal
 
 import numpy as np
@@ -11,6 +12,9 @@ from .camera import Camera
 from .skeleton import KEYPOINTS
 
 LensSource = Literal["fov", "intrinsics", "metadata", "estimate", "prior"]
+
+PART_COLUMNS = {"hand_confidence": (2,)}
+"""The shapes of the result columns that parts fill. Each is zero without its part, and in a file that lacks it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +29,8 @@ class Shot:
     """(4, 4) to a frame with Y up and the floor at 0, if the floor is known. The camera is above its origin."""
     camera_moves: bool = False
     """There is then no world frame."""
+    after_cut: bool = True
+    """Whether it starts a take. Otherwise only the picture's size or the lens's estimate has changed."""
 
     @property
     def T_upright_camera(self) -> Array:
@@ -86,12 +92,13 @@ class FrameResult:
         return [Person.from_row(row, self.body) for row in self.rows]
 
 
+@cache
 def row_type(body: BodyModel) -> np.dtype[Any]:
     """One person in one frame, as a record: the fields of `Person`, after the frame's index and time."""
     k = len(KEYPOINTS)
     shapes = {
         "confidence": (), "box": (4,), "pose": (len(body.parents), 3), "betas": (body.beta_count,), "transl": (3,),
-        "keypoints3d": (k, 3), "keypoints2d": (k, 2), "visibility": (k,), "lifted3d": (k, 3), "hand_confidence": (2,),
+        "keypoints3d": (k, 3), "keypoints2d": (k, 2), "visibility": (k,), "lifted3d": (k, 3), **PART_COLUMNS,
     }  # fmt: skip
     floats = [(name, "f4", shape) for name, shape in shapes.items()]
     return np.dtype([("frame", "i4"), ("time_s", "f8"), ("track_id", "i4"), *floats])

@@ -1,21 +1,25 @@
-"""Changing result rows (`results.row_type`) so that they stay true to their mesh."""
+"""Result rows (`results.row_type`): building them from body tracks, and reading them back."""
 
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 
 import numpy as np
 
 from .arrays import Array
 from .body import BodyModel
+from .body_track import WINDOW_ROWS, Bodies, BodyTrack
 from .camera import Camera
 from .raster import bounding_box
-from .rotations import rotvec_to_matrix
-from .skeleton import KEYPOINT_HIPS
+from .results import PART_COLUMNS, row_type
+from .rotations import matrix_to_rotvec, rotvec_to_matrix
+from .skeleton import KEYPOINT_HIPS, KEYPOINT_LANDMARKS, LANDMARKS
+from .storage import new_records, windows
+
+_CHUNK_ROWS = 256
 
 
-def posed(rows: Array) -> tuple[Array, Array, Array]:
-    """Rotations, betas and translations, as `BodyModel.points` takes them."""
-    return rotvec_to_matrix(rows["pose"]), rows["betas"], rows["transl"]
+def posed(rows: Array) -> Bodies:
+    return Bodies(rotvec_to_matrix(rows["pose"]), rows["betas"], rows["transl"])
 
 
 def by_track(track_ids: Array) -> list[Array]:
@@ -28,17 +32,54 @@ def height_m(body: BodyModel, betas: Array) -> float:
     return float(np.ptp(body.rest_vertices(betas)[:, 1]))
 
 
-def rescale(rows: Array, body: BodyModel, scale: float) -> None:
-    """Make people larger and as much farther away, which leaves their picture as it was. `refresh` must follow."""
-    pelvis = body.rest_joints[:, 0]
-    pelvis_before = rows["transl"] + pelvis[0] + rows["betas"] @ pelvis[1:]
-    rows["betas"] = scale * rows["betas"] + (scale - 1) * _growth(body)
-    rows["transl"] = scale * pelvis_before - pelvis[0] - rows["betas"] @ pelvis[1:]
-    rows["lifted3d"] *= scale
+def rows_of(
+    tracks: Sequence[BodyTrack],
+    body: BodyModel,
+    cameras_at: Callable[[Array], Sequence[Camera]],
+    max_people: float = np.inf,
+    scratch: Path | None = None,
+    each: Callable[..., Iterable[object]] = map,
+) -> Array:
+    """The rows of all the tracks, by frame and then in the tracks' order. `each` may be a thread pool's `map`."""
+    slots = _slots(tracks, max_people)
+    rows = new_records(sum(int((own >= 0).sum()) for own in slots), row_type(body), scratch)
+
+    def fill(job: tuple[BodyTrack, Array]) -> None:
+        track, places = job
+        rows[places[places >= 0]] = _rows(track, body, cameras_at(track.frame))[places >= 0]
+
+    pairs = zip(tracks, slots, strict=True)
+    list(each(fill, [(track[at], own[at]) for track, own in pairs for at, _ in windows(len(own), _CHUNK_ROWS)]))
+    return rows
 
 
-def refresh(rows: Array, body: BodyModel, cameras: Sequence[Camera]) -> None:
-    """Work out again all that follows from `pose`, `betas` and `transl`. Each row has its camera."""
+def tracks_of(rows: Array, scratch: Path | None = None) -> list[BodyTrack]:
+    """The inverse of `rows_of`."""
+    return [
+        BodyTrack.joined((_track(rows[own[at]]) for at, _ in windows(len(own), WINDOW_ROWS)), len(own), scratch)
+        for own in by_track(rows["track_id"])
+    ]
+
+
+def _rows(track: BodyTrack, body: BodyModel, cameras: Sequence[Camera]) -> Array:
+    rows = np.zeros(len(track), row_type(body))
+    rows["frame"] = track.frame
+    rows["time_s"] = track.time_s
+    rows["track_id"] = track.track_id
+    rows["confidence"] = track.confidence
+    rows["visibility"] = track.visibility[:, KEYPOINT_LANDMARKS]
+    rows["pose"][:, : track.rotations.shape[1]] = matrix_to_rotvec(track.rotations)
+    rows["betas"] = track.betas
+    rows["transl"] = track.transl
+    rows["lifted3d"] = track.lifted3d
+    for name, values in track.parts.items():
+        rows[name] = values
+    derive_columns(rows, body, cameras)
+    return rows
+
+
+def derive_columns(rows: Array, body: BodyModel, cameras: Sequence[Camera]) -> None:
+    """Fill in all that follows from `pose`, `betas` and `transl`. Each row has its camera."""
     rotations, betas, transl = posed(rows)
     rows["keypoints3d"] = keypoints = body.points(body.keypoints, rotations, betas, transl)
     rows["lifted3d"] += (keypoints - rows["lifted3d"])[:, KEYPOINT_HIPS].mean(1, keepdims=True)
@@ -50,9 +91,31 @@ def refresh(rows: Array, body: BodyModel, cameras: Sequence[Camera]) -> None:
         rows["box"][n] = bounding_box(camera.project(body.skin(rest[shape], rotations[n], betas[n], transl[n])))
 
 
-@cache
-def _growth(body: BodyModel) -> Array:
-    """The betas that come nearest to doubling the template about its pelvis. For the open body they do so exactly."""
-    directions = (body.shape_dirs - body.rest_joints[1:, :1])[:, ::10].reshape(body.beta_count, -1)
-    doubling = (body.template - body.rest_joints[0, 0])[::10].ravel()
-    return np.asarray(np.linalg.lstsq(directions.T.astype(float), doubling)[0])
+def _track(rows: Array) -> BodyTrack:
+    visibility = np.zeros((len(rows), len(LANDMARKS)))
+    visibility[:, KEYPOINT_LANDMARKS] = rows["visibility"]
+    return BodyTrack(
+        track_id=int(rows["track_id"][0]),
+        frame=rows["frame"],
+        time_s=rows["time_s"],
+        **posed(rows)._asdict(),
+        lifted3d=rows["lifted3d"],
+        visibility=visibility,
+        confidence=rows["confidence"],
+        trust=rows["confidence"] ** 2,
+        refined=np.zeros(rows["pose"].shape[:2]),
+        parts={name: rows[name] for name in PART_COLUMNS},
+    )
+
+
+def _slots(tracks: Sequence[BodyTrack], max_people: float) -> list[Array]:
+    """Where each track's rows go. If filling gaps has put too many people in a frame, the least sure get -1."""
+    if not tracks:
+        return []
+    frames = np.concatenate([track.frame for track in tracks])
+    order = np.lexsort((-np.concatenate([track.confidence for track in tracks]), frames))
+    rank = np.arange(len(order)) - np.searchsorted(frames[order], frames[order])
+    kept = np.sort(order[rank < max_people])
+    slots = np.full(len(frames), -1)
+    slots[kept[np.argsort(frames[kept], kind="stable")]] = np.arange(len(kept))
+    return np.split(slots, np.cumsum([len(track) for track in tracks])[:-1])

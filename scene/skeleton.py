@@ -1,5 +1,8 @@
 """The names and order of joints (which turn), keypoints (which are reported) and landmarks (which are seen)."""
 
+from functools import cache
+from typing import NamedTuple
+
 import numpy as np
 
 from .arrays import Array
@@ -49,7 +52,27 @@ def mirror_order(names: tuple[str, ...]) -> Array:
     return np.array([names.index("_".join(other.get(word, word) for word in name.split("_"))) for name in names])
 
 
-KEYPOINT_LANDMARKS = indices(LANDMARKS, *KEYPOINTS)
+class KeypointLayout(NamedTuple):
+    """The points that a detector gives, in its own order and by the names of `LANDMARKS`."""
+
+    name: str
+    points: tuple[str, ...]
+
+    @property
+    def landmarks(self) -> Array:
+        """The landmark that goes with each point."""
+        return _landmark_indices(self.points)
+
+
+@cache
+def _landmark_indices(points: tuple[str, ...]) -> Array:
+    return indices(LANDMARKS, *points)
+
+
+MEDIAPIPE_LAYOUT = KeypointLayout("mediapipe", LANDMARKS)
+COCO_LAYOUT = KeypointLayout("coco", KEYPOINTS)
+
+KEYPOINT_LANDMARKS = COCO_LAYOUT.landmarks
 """The landmark that goes with each keypoint."""
 
 KEYPOINT_HIPS = indices(KEYPOINTS, "hip")

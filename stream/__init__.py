@@ -12,11 +12,11 @@ from ..scene.camera import Camera
 from ..scene.errors import LivemeshError
 from ..scene.motion import Motion
 from ..scene.results import FrameResult, Person
-from .observe.mediapipe import MediaPipeMeshes
+from .frame_by_frame import MediaPipeMeshes, Tracker
 from .session import Session
 from .settings import Settings
-from .solve.grounding import with_heights
-from .sources.arrays import Arrays, Tracker
+from .solve.offline import with_heights
+from .sources.arrays import Arrays
 from .sources.files import open_source
 
 __all__ = [

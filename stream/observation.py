@@ -1,47 +1,109 @@
-"""What the first pass hands to the second."""
+"""Observations: all that passes from observing to solving. They hold no pixels, and can be saved."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from ..engines.engine import Engine
-from ..engines.vision import hand_landmarker, silhouette
-from ..engines.vision.landmarker import COLUMNS, Sighting
+from ..engines.vision.landmarker import COLUMNS, PIXEL
 from ..scene.arrays import Array
-from ..scene.camera import Camera
-from ..scene.skeleton import LANDMARKS
-from .sources.files import Frame
+from ..scene.skeleton import LANDMARKS, KeypointLayout
+from ..trackers.camera.shots import CameraEvidence
 
 
-class Observed(NamedTuple):
-    frame: Frame
-    shot: int
-    camera_moves: bool
-    sightings: Array
-    """`sighting_type` records. With hindsight some may be of earlier frames."""
+class Column(NamedTuple):
+    """Something that a part observes of each person in each frame. It is zero where it was not measured."""
+
+    name: str
+    kind: DTypeLike
+    shape: tuple[int, ...] = ()
 
 
-def sighting_type(engine: Engine, hands: bool = False) -> np.dtype[Any]:
-    """One person in one frame, as the image networks saw them. The outline is zero where it was not measured."""
-    where = ("frame", "i4"), ("time_s", "f8"), ("shot", "i4"), ("track_id", "i4"), ("poster", "?"), ("confidence", "f4")
-    body = ("region", "f4", (4,)), ("landmarks", "f4", (len(LANDMARKS), COLUMNS)), ("outline", "f2", silhouette.SHAPE)
-    fingers = ("hands", "f4", (2, hand_landmarker.POINTS, hand_landmarker.COLUMNS)), ("hand_scores", "f4", (2,))
-    return np.dtype([*where, *body, ("seen", engine.seen_type), *(fingers if hands else ())])
+@dataclass(frozen=True, eq=False)
+class Sightings:
+    """People as the image networks saw them, with a row for each person in each frame."""
+
+    records: Array
+    layout: KeypointLayout
+
+    @classmethod
+    def none(cls, layout: KeypointLayout, engine_outputs: np.dtype[Any], columns: Sequence[Column]) -> "Sightings":
+        """The empty table of a run's kind. The columns of `keypoints` are those of the landmark network."""
+        record = [
+            Column("frame", "i4"),
+            Column("time_s", "f8"),
+            Column("track_id", "i4"),
+            Column("is_poster", "?"),
+            Column("confidence", "f4"),
+            Column("region", "f4", (4,)),
+            Column("keypoints", "f4", (len(layout.points), COLUMNS)),
+            Column("engine_outputs", engine_outputs),
+            *columns,
+        ]
+        return cls(np.empty(0, [tuple(column) for column in record]), layout)
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    def __getitem__(self, rows: slice | Array) -> "Sightings":
+        return Sightings(self.records[rows], self.layout)
+
+    def has(self, column: Column) -> bool:
+        return column.name in (self.records.dtype.names or ())
+
+    def column(self, column: Column) -> Array:
+        return self.records[column.name]
+
+    @property
+    def frame(self) -> Array:
+        return self.records["frame"]
+
+    @property
+    def time_s(self) -> Array:
+        return self.records["time_s"]
+
+    @property
+    def track_id(self) -> Array:
+        return self.records["track_id"]
+
+    @property
+    def is_poster(self) -> Array:
+        """Whether this has so far been a picture of a person, which never moves."""
+        return self.records["is_poster"]
+
+    @property
+    def confidence(self) -> Array:
+        return self.records["confidence"]
+
+    @property
+    def region(self) -> Array:
+        """(n, 4) the values of the `Region` that fits the person."""
+        return self.records["region"]
+
+    @property
+    def engine_outputs(self) -> Array:
+        """What `Engine.see` gave."""
+        return self.records["engine_outputs"]
+
+    @property
+    def landmarks(self) -> Array:
+        """(n, 33, 7) the keypoints in the order that the solver takes. Those that the layout lacks lie nowhere."""
+        landmarks = np.zeros((len(self), len(LANDMARKS), COLUMNS), np.float32)
+        landmarks[..., PIXEL] = np.nan
+        landmarks[:, self.layout.landmarks] = self.records["keypoints"]
+        return landmarks
 
 
-def recorded(
-    record_type: np.dtype[Any], engine: Engine, frame: Frame, shot: int, camera: Camera, people: Mapping[int, Sighting]
-) -> Array:
-    """A record for each of a frame's people, with what the engine's own networks make of them."""
-    records = np.zeros(len(people), record_type)
-    records["frame"] = frame.number
-    records["time_s"] = frame.time_s
-    records["shot"] = shot
-    records["seen"] = engine.see(frame.image, camera, list(people.values()))
-    for record, (track_id, sighting) in zip(records, people.items(), strict=True):
-        record["track_id"] = track_id
-        record["confidence"] = sighting.confidence
-        record["landmarks"] = sighting.landmarks
-        record["region"] = sighting.region
-    return records
+@dataclass(frozen=True, eq=False)
+class Observation:
+    """One frame's evidence."""
+
+    frame: int
+    time_s: float
+    camera: CameraEvidence
+    people: Sightings
+
+    def __post_init__(self) -> None:
+        self.people.records.flags.writeable = False

@@ -1,54 +1,83 @@
-"""What the first pass saw, in a ledger, so that a killed run can be resumed."""
+"""A run's observations, in a ledger. With them a killed run is resumed, and a finished one solved again."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..trackers.camera.lens import LensEvidence
-from .ledger import Ledger, State
-from .observation import Observed
-from .solve.cameras import Shots, Take
-from .sources.files import Frame
+from ..scene.arrays import Array
+from ..trackers.camera.lens import LensCues
+from ..trackers.camera.shots import CameraEvidence
+from .ledger import Ledger, Note
+from .observation import Observation, Sightings
+
+VERSION = 1
+"""Raise it whenever observing changes, so that what earlier releases kept is discarded."""
+
+_FRAME = np.dtype([("time_s", "f8"), ("size_px", "i4", (2,)), ("after_cut", "?"), ("has_moved", "?")])
 
 
-class Journal(Ledger):
-    def __init__(self, folder: Path, record: np.dtype[Any], run: str, shots: Shots) -> None:
-        """The shots of an earlier run are put back into `shots`."""
-        self._shots = shots
-        self._saved_takes: dict[int, tuple[int, bool]] = {}
-        super().__init__(folder, record, run, self._changed_shot)
-        for state in self.found_states.values():
-            shots.restore(tuple(state["size_px"]), state["cut"], _take(state))
+class ObservationLog:
+    def __init__(self, folder: Path, nobody: Sightings, run: str) -> None:
+        """`nobody` is an empty table of the run's kind, and `run` names its input and its observing settings."""
+        self._nobody = nobody
+        self._ledger = Ledger(folder, _tables(nobody), [VERSION, run])
+        notes = self._ledger.notes
+        self._lens_cues = {note["frame"]: _lens_cues(note["lens_cues"]) for note in notes if "lens_cues" in note}
+        self.ending: str | None = next((note["ending"] for note in notes if "ending" in note), None)
+        """None until the source has been read to its end, and then its `damage`."""
 
-    def replayed(self) -> Iterator[Observed]:
-        """What a causal run has seen so far, without the pictures."""
-        sightings, times_s, frame_shot = self.log()
-        starts = np.searchsorted(sightings["frame"], np.arange(len(self) + 1))
-        no_picture = np.empty((0, 0, 3), np.uint8)
-        for n, (time_s, shot) in enumerate(zip(times_s.tolist(), frame_shot.tolist(), strict=True)):
-            moved = self._shots.takes[shot].stillness.moved
-            yield Observed(Frame(n, time_s, no_picture), shot, moved, np.array(sightings[starts[n] : starts[n + 1]]))
+    @staticmethod
+    def is_of(folder: Path, nobody: Sightings, run: str) -> bool:
+        return Ledger.is_of(folder, _tables(nobody), [VERSION, run])
 
-    def _changed_shot(self, n: int) -> State | None:
-        take = self._shots.takes[n]
-        progress = (
-            len(take.evidence.segments) + len(take.evidence.lines) + len(take.evidence.network),
-            take.stillness.moved,
-        )
-        if self._saved_takes.get(n) == progress:
-            return None
-        self._saved_takes[n] = progress
-        cut = n == 0 or take is not self._shots.takes[n - 1]
-        return {"size_px": self._shots.all[n].camera.size_px, "cut": cut, "moved": progress[1], **asdict(take.evidence)}
+    def __len__(self) -> int:
+        return self._ledger.count("frames")
+
+    def __iter__(self) -> Iterator[Observation]:
+        """The observations that are there when it is called."""
+        people = self.sightings()
+        frames = self._ledger.table("frames")
+        starts = np.searchsorted(people.frame, np.arange(len(frames) + 1))
+        for n, frame in enumerate(frames):
+            time_s, size_px, after_cut, has_moved = frame.tolist()
+            camera = CameraEvidence(tuple(size_px.tolist()), after_cut, has_moved, self._lens_cues.get(n))
+            yield Observation(n, time_s, camera, people[starts[n] : starts[n + 1]])
+
+    def add(self, observation: Observation) -> None:
+        camera = observation.camera
+        frame = np.array([(observation.time_s, camera.size_px, camera.after_cut, camera.has_moved)], _FRAME)
+        note = None
+        if camera.lens_cues:
+            self._lens_cues[len(self)] = camera.lens_cues
+            note = {"frame": len(self), "lens_cues": camera.lens_cues._asdict()}
+        self._ledger.add(note, frames=frame, people=observation.people.records)
+
+    def end(self, damage: str) -> None:
+        self.ending = damage
+        self._ledger.add({"ending": damage})
+
+    def sightings(self) -> Sightings:
+        """Those of all frames, by frame."""
+        return replace(self._nobody, records=self._ledger.table("people"))
+
+    def times_s(self) -> Array:
+        return np.array(self._ledger.table("frames")["time_s"])
+
+    def commit(self) -> None:
+        self._ledger.commit()
+
+    def close(self) -> None:
+        self._ledger.close()
 
 
-def _take(state: State) -> Take:
-    segments = [(np.reshape(found, (-1, 5)), tuple(size_px)) for found, size_px in state["segments"]]
-    lines = [np.array(scores) for scores in state["lines"]]
-    take = Take(LensEvidence(state["is_photo"], segments, lines, state["network"], state["network_sd"]))
-    take.samples = len(segments)
-    take.stillness.moved = state["moved"]
-    return take
+def _tables(nobody: Sightings) -> dict[str, np.dtype[Any]]:
+    return {"frames": _FRAME, "people": nobody.records.dtype}
+
+
+def _lens_cues(note: Note) -> LensCues:
+    cues = LensCues(**note)
+    segments = np.reshape(cues.segments, (-1, 5))
+    return cues._replace(segments=segments, size_px=tuple(note["size_px"]), lines=np.array(cues.lines))

@@ -1,26 +1,33 @@
 """Results that come frame by frame, gathered in a ledger and then made into a `Motion`."""
 
+import ast
 import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from ..scene.arrays import Array
 from ..scene.body import BodyModel
-from ..scene.motion import Motion, find_body, shot_from, shot_values
-from ..scene.results import FrameResult, row_type
-from .ledger import Ledger, new_records
+from ..scene.motion import Choices, Motion, find_body, shot_from, shot_values, with_cuts_from_ids
+from ..scene.results import FrameResult, Shot, row_type
+from ..scene.storage import new_records
+from .ledger import Ledger, Note, read_journal
+
+_FRAME = np.dtype([("time_s", "f8"), ("shot", "i4")])
 
 
 class Recording:
-    """Its frames are numbered from 0, whatever their own indices. Make one with `begin` or `left_in`, and close it."""
+    """Its frames are numbered from 0, whatever their own indices. Make one with `begin`, and close it."""
 
     def __init__(self, folder: Path, body: BodyModel, about: dict[str, Any]) -> None:
         self.run: Mapping[str, object] = about["run"]
-        self._scratch = folder.parent
+        self._folder = folder
         self._body = body
-        self._about = about
-        self._ledger = Ledger(folder, row_type(body), about, lambda n: shot_values(self._shots[n]))
-        self._shots = [shot_from(state) for state in self._ledger.found_states.values()]
+        self._ledger = Ledger(folder, {"frames": _FRAME, "records": row_type(body)}, about)
+        self._shot: Shot | None = None
+        self._shot_count = 0
 
     @classmethod
     def begin(cls, folder: Path, body: BodyModel, source: str, mirrored: bool, **run: object) -> "Recording":
@@ -28,31 +35,79 @@ class Recording:
         shutil.rmtree(folder, ignore_errors=True)
         return cls(folder, body, {"body": [body.name, body.hash], "source": source, "mirrored": mirrored, "run": run})
 
-    @classmethod
-    def left_in(cls, folder: Path, bodies: Sequence[BodyModel]) -> "Recording":
-        about = Ledger.run_in(folder)
-        name, body_hash = about["body"]
-        return cls(folder, find_body(folder, name, body_hash, bodies), about)
+    @staticmethod
+    def left_in(folder: Path, bodies: Sequence[BodyModel]) -> "LeftRecording":
+        return LeftRecording(folder, bodies)
 
     def __len__(self) -> int:
-        return len(self._ledger)
+        return self._ledger.count("frames")
 
     def add(self, result: FrameResult) -> None:
         rows = result.rows.copy()
         rows["frame"] = len(self)
-        if not self._shots or self._shots[-1].camera is not result.camera:
-            self._shots.append(result.shot)
-        self._shots[-1] = result.shot  # Its floor may have been found since it began.
-        self._ledger.add(rows, result.time_s, len(self._shots) - 1)
+        self._shot_count += self._shot is None or self._shot.camera is not result.camera
+        note = None
+        if result.shot is not self._shot:  # It may also be the same shot, with its floor found.
+            self._shot = result.shot
+            note = {str(self._shot_count - 1): shot_values(result.shot)}
+        self._ledger.add(note, frames=np.array([(result.time_s, self._shot_count - 1)], _FRAME), records=rows)
 
     def motion(self, stopped_early: str = "") -> Motion:
-        """It outlasts the folder."""
-        kept, times_s, frame_shot = self._ledger.log()
-        rows = new_records(len(kept), kept.dtype, self._scratch)
-        rows[:] = kept
-        source = self._about["source"]
-        mirrored = self._about["mirrored"]
-        return Motion(rows, times_s, frame_shot, list(self._shots), self._body, source, stopped_early, mirrored)
+        """The results so far. They outlast the folder."""
+        self._ledger.commit()
+        return LeftRecording(self._folder, [self._body]).motion(stopped_early)
 
     def close(self) -> None:
         self._ledger.close()
+
+
+class LeftRecording:
+    """What a recording has committed, whichever version of livemesh made it. Nothing in its folder is changed."""
+
+    def __init__(self, folder: Path, bodies: Sequence[BodyModel]) -> None:
+        header, commits = read_journal(folder)
+        self._folder = folder
+        self._about = header["run"]
+        name, body_hash = self._about["body"]
+        self._body = find_body(folder, name, body_hash, bodies)
+        self.run: Mapping[str, object] = self._about["run"]
+        self._is_version_1 = "tables" not in header
+        kinds = {"records": header["record"]} if self._is_version_1 else header["tables"]
+        self._tables = {name: _mapped(folder / f"{name}.bin", kind) for name, kind in kinds.items()}
+        # A power cut may leave a commit without its records.
+        commits = [each for each in commits if all(each[name] <= len(table) for name, table in self._tables.items())]
+        self._tables = {name: table[: commits[-1][name] if commits else 0] for name, table in self._tables.items()}
+        if self._is_version_1:
+            self._shot_notes = self._read_version_1(commits)
+        else:
+            self._shot_notes = [note for commit in commits for note in commit["notes"]]
+
+    def __len__(self) -> int:
+        return len(self._tables["frames"])
+
+    def motion(self, stopped_early: str = "") -> Motion:
+        frames = self._tables["frames"]
+        kept = self._tables["records"]
+        rows = new_records(len(kept), row_type(self._body), self._folder.parent)
+        for name in kept.dtype.names or ():
+            rows[name] = kept[name]
+        latest = {n: values for note in self._shot_notes for n, values in note.items()}
+        shots = [shot_from(values) for values in latest.values()]
+        about = self._about["source"], stopped_early, self._about["mirrored"], Choices(plants_feet=False)
+        motion = Motion(rows, np.array(frames["time_s"]), np.array(frames["shot"]), shots, self._body, *about)
+        return with_cuts_from_ids(motion) if self._is_version_1 else motion
+
+    def close(self) -> None:
+        self._tables = {name: np.empty(len(table), []) for name, table in self._tables.items()}
+
+    def _read_version_1(self, commits: list[Note]) -> list[Note]:
+        """It had its frames and shots in the commits themselves."""
+        frames = [frame for commit in commits for frame in zip(commit["times_s"], commit["frame_shot"], strict=True)]
+        self._tables["frames"] = np.array(frames, _FRAME)
+        return [commit["shots"] for commit in commits]
+
+
+def _mapped(path: Path, kind: str) -> Array:
+    record = np.dtype(ast.literal_eval(kind))
+    count = path.stat().st_size // record.itemsize
+    return np.asarray(np.memmap(path, record, "r", shape=count)) if count else np.empty(0, record)

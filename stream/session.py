@@ -1,39 +1,51 @@
-"""One source's run through the pipeline."""
+"""One source's run through the pipeline: observe, then solve."""
 
 import threading
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable
 from contextlib import ExitStack, closing
-from itertools import chain, islice
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ..engines.models import Models
 from ..scene.motion import Motion
 from ..scene.results import FrameResult
-from .ledger import Log
-from .observation import Observed, sighting_type
-from .observation_log import Journal
-from .observe.tracking import Observer
+from ..trackers.camera.shots import ShotTracker
+from .known_lens import known_lens
+from .observation import Observation
+from .observation_log import ObservationLog
+from .observe.observer import Observed, PeopleObserver, Run
+from .observe.tracking import TrackingObserver
 from .recording import Recording
 from .settings import Settings
-from .solve.cameras import Shots
-from .solve.offline import solve_clip
-from .solve.online import CausalSolver
+from .solve.bodies import Solving
+from .solve.offline import solve_offline
+from .solve.online import OnlineSolver
 from .sources.files import Frame, Source
 from .threads import Stopwatch, on_thread
 
+MakeObserver = Callable[[Run], PeopleObserver]
+
+FRAMES_AHEAD = 4
+OBSERVATIONS_AHEAD = 2
+
 
 class Session:
-    """Use one of `frames` and `motion`, once. A live source is always taken causally."""
+    """Use one of `frames` and `motion`, once. A live source is always solved online."""
 
-    def __init__(self, source: Source, settings: Settings, models: Models) -> None:
+    def __init__(
+        self, source: Source, settings: Settings, models: Models, observer: MakeObserver = TrackingObserver
+    ) -> None:
         self.source = source
         self.settings = settings
         self.models = models
         self.stopwatch = Stopwatch()
         self.was_stopped = False
-        self._causal = settings.causal or source.live
-        self.shots = Shots(source, settings, models.engine)
+        self._run = Run(source, settings, models, known_lens(source, settings), self.stopwatch)
+        self._observer = observer(self._run)
+        shots = ShotTracker(self._run.known_lens, source.frame_count == 1, self._run.online)
+        self.solving = Solving(settings, models, shots, self._observer.nobody, self.stopwatch)
         self._stop = threading.Event()
 
     def stop(self) -> None:
@@ -41,65 +53,70 @@ class Session:
         self._stop.set()
 
     def frames(self) -> Generator[FrameResult]:
-        yield from self._frame_by_frame() if self._causal else self.motion()
+        if not self._run.online:
+            yield from self.motion()
+            return
+        solver = OnlineSolver(self.solving)
+        with closing(self._observe(self._source_frames())) as observations:
+            for observation, image in observations:
+                yield replace(solver.step(observation), image=image)
 
-    def motion(self, on_frame: Callable[[], object] = lambda: None, journal_folder: Path | None = None) -> Motion:
-        """With a `journal_folder`, what is seen is kept there, and a run that left one there is carried on."""
+    def can_continue(self, folder: Path) -> bool:
+        """Whether `folder` holds observations of this input, by this release, with these observing settings."""
+        return ObservationLog.is_of(folder, self._observer.nobody, self._what_is_observed())
+
+    def motion(self, on_frame: Callable[[], object] = lambda: None, folder: Path | None = None) -> Motion:
+        """With a `folder`, the observations are kept there, and only the frames that it lacks are observed."""
         with ExitStack() as stack:
-            folder = journal_folder or Path(
-                stack.enter_context(TemporaryDirectory(ignore_cleanup_errors=True)), "journal"
-            )
-            record = sighting_type(self.models.engine, self.settings.hands)
-            run = repr(
-                (getattr(self.source, "identity", None), self.settings, self.models.engine.name, self.models.quality)
-            )
-            journal = stack.enter_context(closing(Journal(folder, record, run, self.shots)))
-            observations = stack.enter_context(closing(self._journalled(journal, on_frame)))
-            return (self._causal_motion if self._causal else self._motion_with_hindsight)(journal, observations, folder)
+            folder = folder or Path(stack.enter_context(TemporaryDirectory(ignore_cleanup_errors=True)), "observed")
+            log = stack.enter_context(closing(ObservationLog(folder, self._observer.nobody, self._what_is_observed())))
+            observations = stack.enter_context(closing(self._logged(log, on_frame)))
+            if self._run.online:
+                motion = self._solve_online(observations, folder)
+            else:
+                motion = solve_offline(self.solving, observations, log.sightings, folder.parent)
+            log.commit()
+            ending = f"stopped after {len(motion)} frames" if self.was_stopped else log.ending or ""
+            return replace(motion, source=self.source.name, stopped_early=ending, mirrored=self.settings.mirror)
 
-    def _motion_with_hindsight(self, journal: Journal, observations: Iterator[Observed], folder: Path) -> Motion:
-        for _ in observations:
-            pass
-        log = journal.log()
-        body = self.models.engine.body
-        rows, shots = solve_clip(log, self.shots, self.settings, self.models, self.stopwatch, folder.parent)
-        frames = log.frame_time_s, log.frame_shot
-        return Motion(rows, *frames, shots, body, self.source.name, self._ending(len(journal)), self.settings.mirror)
+    def _solve_online(self, observations: Iterable[Observation], folder: Path) -> Motion:
+        solver = OnlineSolver(self.solving)
+        with (
+            TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as scratch,
+            closing(Recording.begin(Path(scratch, "results"), self.models.engine.body, "", False)) as recording,
+        ):
+            for observation in observations:
+                recording.add(solver.step(observation))
+            motion = recording.motion()
+        return replace(motion, choices=motion.choices._replace(sized_ids=frozenset(solver.sized_ids)))
 
-    def _causal_motion(self, journal: Journal, observations: Iterator[Observed], folder: Path) -> Motion:
-        solver = CausalSolver(self.shots, self.settings, self.models, self.stopwatch)
-        body = self.models.engine.body
-        with closing(Recording.begin(folder / "results", body, self.source.name, self.settings.mirror)) as recording:
-            for observed in chain(journal.replayed(), observations):
-                recording.add(solver.step(observed))
-            return recording.motion(self._ending(len(recording)))
-
-    def _journalled(self, journal: Journal, on_frame: Callable[[], object]) -> Generator[Observed]:
-        """The frames that `journal` lacks, as they are added to it."""
-        with closing(self._observe(journal.log() if len(journal) else None, on_frame)) as observations:
-            for observed in observations:
-                journal.add(observed.sightings, observed.frame.time_s, observed.shot)
+    def _logged(self, log: ObservationLog, on_frame: Callable[[], object]) -> Generator[Observation]:
+        """Every frame's observation: those that `log` has, and then the others as they are added to it."""
+        for observation in log:
+            if log.ending is not None:
                 on_frame()
-                yield observed
+            yield observation
+        if log.ending is not None:
+            return
+        frames = self._source_frames()
+        for frame in islice(frames, len(log)):  # Decoding again is the one sure way to the same frame, and is quick.
+            on_frame()
+            if frame.number == len(log) - 1:
+                self._observer.resume(log, log.sightings(), frame)
+        with closing(self._observe(frames)) as observations:
+            for observation, _ in observations:
+                log.add(observation)
+                on_frame()
+                yield observation
+        if not self.was_stopped:
+            log.end(self.source.damage)
 
-    def _ending(self, frames: int) -> str:
-        return f"stopped after {frames} frames" if self.was_stopped else self.source.damage
-
-    def _observe(
-        self, earlier: Log | None = None, on_skipped: Callable[[], object] = lambda: None
-    ) -> Generator[Observed]:
-        observer = Observer(self.models, self.shots, self.settings, not self._causal, self.stopwatch)
-        frames = _adjusted(self.source.frames(), self.settings)
-        if earlier:  # Decoding again is the one sure way to the same frame, and takes a fraction of the time.
-            for frame in islice(frames, len(earlier.frame_time_s)):
-                on_skipped()
-                if frame.number == len(earlier.frame_time_s) - 1:
-                    observer.resume(earlier.records, frame)
+    def _observe(self, frames: Generator[Frame]) -> Generator[Observed]:
         if self.source.live:  # A queue would only add delay.
-            observations = observer.observe(frames)
+            observations = self._observer.observe(frames)
         else:
-            frames = on_thread(self.stopwatch.each("decode", frames), 4, "decode")
-            observations = on_thread(observer.observe(frames), 2, "observe")
+            frames = on_thread(self.stopwatch.each("decode", frames), FRAMES_AHEAD, "decode")
+            observations = on_thread(self._observer.observe(frames), OBSERVATIONS_AHEAD, "observe")
         with closing(observations):
             for observed in observations:
                 yield observed
@@ -107,14 +124,13 @@ class Session:
                     self.was_stopped = True
                     return
 
-    def _frame_by_frame(self) -> Generator[FrameResult]:
-        solver = CausalSolver(self.shots, self.settings, self.models, self.stopwatch)
-        with closing(self._observe()) as observations:
-            yield from map(solver.step, observations)
+    def _source_frames(self) -> Generator[Frame]:
+        with closing(self.source.frames()) as frames:
+            for frame in frames:
+                if self.settings.capture_fps:
+                    frame = frame._replace(time_s=frame.number / self.settings.capture_fps)
+                yield frame.mirrored() if self.settings.mirror else frame
 
-
-def _adjusted(frames: Generator[Frame], settings: Settings) -> Generator[Frame]:
-    with closing(frames):
-        for frame in frames:
-            timed = frame._replace(time_s=frame.number / settings.capture_fps) if settings.capture_fps else frame
-            yield timed.mirrored() if settings.mirror else timed
+    def _what_is_observed(self) -> str:
+        settings = self.settings.for_observing(with_lens=self.models.engine.sees_pictures)
+        return repr((getattr(self.source, "identity", None), settings, self.models.identity))

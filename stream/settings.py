@@ -1,10 +1,9 @@
 """What a user can choose about a run."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 
-from ..scene.arrays import Array
 from ..scene.errors import LivemeshError
 
 MAX_PEOPLE = 200
@@ -56,5 +55,10 @@ class Settings:
         if not 1 <= self.max_people <= MAX_PEOPLE:
             raise LivemeshError(f"the number of people must be from 1 to {MAX_PEOPLE}, not {self.max_people}")
 
-    def wanted(self, rows: Array) -> Array:
-        return rows if self.person is None else rows[rows["track_id"] == self.person]
+    def wants(self, track_id: int) -> bool:
+        return self.person in (None, track_id)
+
+    def for_observing(self, with_lens: bool) -> "Settings":
+        """These settings, less all that only the solver reads. Some engines observe `with_lens`."""
+        observing = replace(self, height_m=None, person=None, smoothing=1.0)
+        return observing if with_lens else replace(observing, fov_deg=None, intrinsics=None)

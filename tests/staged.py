@@ -5,7 +5,7 @@ from scipy.spatial.transform import Rotation
 
 from livemesh.scene.body import pose_joints
 from livemesh.scene.results import Shot, row_type
-from livemesh.scene.rows import posed, refresh
+from livemesh.scene.rows import derive_columns, posed
 from livemesh.stream import Camera, Motion
 
 T_WORLD_CAMERA = np.eye(4)
@@ -27,7 +27,7 @@ def staged(body, times_s, people, source="clip.mp4"):
     rows = np.concatenate([np.empty(0, row_type(body)), *parts])
     rows = rows[np.lexsort([rows["track_id"], rows["frame"]])]
     shot = Shot(Camera.from_vfov(50, (640, 360)), "fov", T_world_camera=T_WORLD_CAMERA)
-    refresh(rows, body, [shot.camera] * len(rows))
+    derive_columns(rows, body, [shot.camera] * len(rows))
     return Motion(rows, times_s, np.zeros(len(times_s), np.int32), [shot], body, source)
 
 

@@ -9,7 +9,7 @@ import pytest
 from pytest import approx
 
 from livemesh.cli.main import main
-from livemesh.engines.fitting.fitter import Bodies
+from livemesh.scene.body_track import Bodies
 from livemesh.scene.errors import LivemeshError
 from livemesh.scene.rotations import rotvec_to_matrix
 from livemesh.stream import Models, capture

@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 from livemesh.cli.main import main
-from livemesh.engines.fitting.fitter import Bodies
+from livemesh.scene.body_track import Bodies
 from livemesh.training.body.rig import rig_from
 from livemesh.training.data.labels import Labels
 from livemesh.training.evaluation import metrics

@@ -1,8 +1,9 @@
 import numpy as np
 from hypothesis import given
 
-from livemesh.engines.fitting.fitter import Bodies, Priors, Targets, fit, placed
+from livemesh.engines.fitting.fitter import Priors, Targets, fit, placed
 from livemesh.engines.open.engine import PRIORS
+from livemesh.scene.body_track import Bodies
 from livemesh.scene.rotations import rotvec_to_matrix
 from livemesh.scene.skeleton import BODY_JOINTS
 

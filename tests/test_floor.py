@@ -1,15 +1,19 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from pytest import approx
 
+from livemesh.scene.motion import Choices
 from livemesh.scene.results import row_type
 from livemesh.scene.rotations import matrix_to_rotvec, rotvec_to_matrix
-from livemesh.scene.rows import height_m, posed
+from livemesh.scene.rows import height_m, tracks_of
 from livemesh.stream import LivemeshError, load, with_heights
 from livemesh.stream.solve.grounding import ground
 from livemesh.trackers.camera.floor import soles
+
+from .staged import staged
 
 R_CAMERA_WORLD = rotvec_to_matrix(np.array([np.pi + 0.2, 0, 0]))
 CAMERA_HEIGHT_M = 1.6
@@ -27,8 +31,8 @@ def standing(body, track_id, x_m, z_m, heights_m=0.0, frames=120):
     return rows
 
 
-def soles_in_world(rows, body, T_world_camera):
-    return body.points(soles(body), *posed(rows)) @ T_world_camera[:3, :3].T + T_world_camera[:3, 3]
+def soles_in_world(track, body, T_world_camera):
+    return body.points(soles(body), *track.bodies) @ T_world_camera[:3, :3].T + T_world_camera[:3, 3]
 
 
 def test_wobbling_feet_are_planted_and_a_jump_stays_a_jump(body):
@@ -37,8 +41,8 @@ def test_wobbling_feet_are_planted_and_a_jump_stays_a_jump(body):
     rows = standing(body, 0, 0.3, -4, jump_m)
     rows["transl"] *= 1 + 0.01 * np.sin(6 * times_s)[:, None]
     rows["pose"][:, 1, 0] = 0.015 * np.sin(9 * times_s)
-    world = ground(rows, body, KNOWN_UP, frozenset(), plant=True)
-    feet, down = soles_in_world(rows, body, world), abs(times_s - 1) > 0.35
+    (track,), world = ground(tracks_of(rows), body, KNOWN_UP, (), plants_feet=True)
+    feet, down = soles_in_world(track, body, world), abs(times_s - 1) > 0.35
     assert world[1] == approx([*R_CAMERA_WORLD[:, 1], CAMERA_HEIGHT_M], abs=0.02)
     assert np.linalg.det(world) == approx(1)
     assert np.median(np.linalg.norm(np.gradient(feet, axis=0)[down], axis=2)) * 60 < 0.01
@@ -56,14 +60,14 @@ def test_the_floor_sizes_a_tall_adult_and_a_child_but_not_someone_on_a_box(body)
     for person, size in zip(people[1:3], (1.08, 0.7), strict=True):  # Each is first taken for an average adult.
         person["transl"] = (person["transl"] - R_CAMERA_WORLD[:, 1] * body.template[:, 1].min() * (size - 1)) / size
     rows = np.concatenate(people)
-    ground(rows, body, KNOWN_UP, frozenset([0]), plant=True)
-    sizes = [height_m(body, betas) / height_m(body, np.zeros(11)) for betas in rows["betas"][::120]]
+    tracks, _ = ground(tracks_of(rows), body, KNOWN_UP, [0], plants_feet=True)
+    sizes = [height_m(body, track.betas[0]) / height_m(body, np.zeros(11)) for track in tracks]
     assert sizes == approx([1, 1.08, 0.7, 1], abs=0.02)
 
 
 def test_up_comes_from_bodies_alone_when_there_are_no_lines(body):
     rows = standing(body, 0, 0.3, -4)
-    world = ground(rows, body, np.zeros((3, 3)), frozenset(), plant=False)
+    _, world = ground(tracks_of(rows), body, np.zeros((3, 3)), (), plants_feet=False)
     assert world[1, :3] @ R_CAMERA_WORLD[:, 1] > np.cos(np.radians(3))
 
 
@@ -87,3 +91,16 @@ def test_heights_can_be_given_afterwards(livemesh, base_motion, tmp_path):
         with_heights(base_motion, {7: 1.8})
     with pytest.raises(LivemeshError, match="in metres"):
         with_heights(base_motion, 180)
+
+
+def test_heights_given_afterwards_keep_the_earlier_choices(body, tmp_path):
+    times_s = np.arange(60) / 30
+    pose = np.zeros((60, len(body.parents), 3))
+    pose[:, 1, 0] = 0.02 * np.sin(9 * times_s)
+    places = [np.tile((x_m, -body.template[:, 1].min(), -4), (60, 1)) for x_m in (-1, 1)]
+    motion = staged(body, times_s, {n: (np.arange(60), pose, place) for n, place in enumerate(places)})
+    motion.rows["visibility"] = 1
+    with_heights(replace(motion, choices=Choices(plants_feet=False)), {0: 1.6}).save(tmp_path / "motion.npz")
+    rows = with_heights(load(tmp_path), {1: 1.75}).rows
+    assert [height_m(body, betas) for betas in rows["betas"][:2]] == approx([1.6, 1.75], abs=1e-3)
+    assert rows["pose"][:, 1:] == approx(motion.rows["pose"][:, 1:], abs=1e-5)

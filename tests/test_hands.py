@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 
-from livemesh.engines.fitting.fitter import Bodies
 from livemesh.engines.fitting.hands import Hands, hand_fitter
 from livemesh.engines.vision.hand_landmarker import Hand
 from livemesh.engines.vision.landmarker import Sighting
+from livemesh.scene.body_track import Bodies
 from livemesh.scene.region import Region
 from livemesh.scene.rotations import matrix_to_rotvec, rotvec_to_matrix, shortest_turn
 from livemesh.scene.skeleton import JOINTS, indices

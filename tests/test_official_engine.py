@@ -15,7 +15,6 @@ from livemesh.engines import catalog
 from livemesh.engines import models as models_module
 from livemesh.engines.backends import choice
 from livemesh.engines.engine import Evidence
-from livemesh.engines.fitting.fitter import Bodies
 from livemesh.engines.models import resolve
 from livemesh.engines.official import files
 from livemesh.engines.official.camsmplify import CamSmplify
@@ -25,6 +24,7 @@ from livemesh.engines.open.view import Rays, View
 from livemesh.engines.store import ModelStore
 from livemesh.engines.vision.landmarker import COLUMNS, DEPTH, PIXEL, VISIBILITY, WORLD, Sighting
 from livemesh.scene.body import BodyModel
+from livemesh.scene.body_track import Bodies
 from livemesh.scene.region import Region
 from livemesh.scene.rotations import rotvec_to_matrix
 from livemesh.stream import Camera, LivemeshError, Models, Motion, Settings, capture

@@ -7,8 +7,8 @@ import pytest
 from pytest import approx
 
 from livemesh.exports.overlay.draw import draw_people
-from livemesh.stream import LivemeshError, Models, Motion, Settings, capture, ledger, track
-from livemesh.stream.solve import bodies as solve
+from livemesh.scene import body_track, storage
+from livemesh.stream import LivemeshError, Models, Motion, Settings, capture, track
 
 from .media import pose_gap_m, write_video
 
@@ -53,6 +53,9 @@ def test_the_file_has_the_documented_keys_and_no_pickles(base_motion, tmp_path):
             "shot_T_world_camera": (1, 4, 4),
             "shot_vfov_sd_deg": (1,),
             "shot_camera_moves": (1,),
+            "shot_after_cut": (1,),
+            "sized_ids": (0,),
+            "plants_feet": (),
             "mirrored": (),
             "hand_confidence": (30, 2),
             "K": (3, 3),
@@ -75,7 +78,7 @@ def test_causal_results_do_not_depend_on_later_frames(run, base_frames, base, tm
 
 
 def test_a_long_run_keeps_its_rows_on_disk_and_gives_the_same(run, base, base_motion, monkeypatch):
-    monkeypatch.setattr(ledger, "RECORDS_IN_MEMORY", 10)
+    monkeypatch.setattr(storage, "RECORDS_IN_MEMORY", 10)
     assert (run(base).rows == base_motion.rows).all()
 
 
@@ -86,8 +89,8 @@ def test_runs_repeat_exactly(run, base, base_motion):
 def test_windows_of_a_long_track_join_without_a_seam(run, base_frames, tmp_path, monkeypatch):
     video = write_video(tmp_path / "a.mp4", (base_frames + base_frames[::-1]) * 2)
     whole = run(video).rows
-    monkeypatch.setattr(solve, "WINDOW_ROWS", 25)
-    monkeypatch.setattr(solve, "MARGIN_ROWS", 60)
+    monkeypatch.setattr(body_track, "WINDOW_ROWS", 25)
+    monkeypatch.setattr(body_track, "MARGIN_ROWS", 60)
     assert run(video).rows["keypoints3d"] == approx(whole["keypoints3d"], abs=5e-3)
 
 

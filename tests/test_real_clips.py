@@ -10,6 +10,7 @@ import pytest
 from livemesh.scene.region import Region
 from livemesh.scene.rotations import rotvec_to_matrix
 from livemesh.scene.skeleton import JOINTS, indices
+from livemesh.stream import Tracker
 
 from .conftest import ROOT
 from .media import read_frames, write_video
@@ -91,3 +92,19 @@ def test_most_of_a_crowd_is_found_and_kept(scored):
     assert scores["recall"] > 60
     assert scores["precision"] > 90
     assert scores["idf1"] > 60
+
+
+def test_live_error_is_well_under_mediapipe_s(shared, models, tmp_path):
+    """Frames are handed over one at a time, and the lens is estimated as they come."""
+    clip = shared / "clips/lab_walk"
+    rate_hz = json.loads((clip / "truth.json").read_text())["fps"]
+    with Tracker(None, models) as tracker:
+        results = [tracker.update(image, n / rate_hz) for n, image in enumerate(read_frames(clip / "video.mp4"))]
+    rows = np.concatenate([result.rows for result in results])
+    np.savez(
+        tmp_path / "a.npz", vfov_deg=results[-1].camera.vfov_deg, **{name: rows[name] for name in rows.dtype.names}
+    )
+    scores = runpy.run_path(shared / "score.py")["score_clip"](clip, tmp_path / "a.npz")
+    assert scores["found"] >= 95
+    assert scores["mpjpe"] <= 0.7 * MEDIAPIPE_MM["lab_walk"][0]
+    assert scores["pa"] <= 0.7 * MEDIAPIPE_MM["lab_walk"][1]

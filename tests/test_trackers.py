@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from livemesh.engines.fitting.fitter import Bodies
 from livemesh.engines.open import context
 from livemesh.engines.open.view import Rays
+from livemesh.scene.body_track import Bodies
 from livemesh.scene.rotations import matrix_to_rotvec, rotvec_to_matrix
 from livemesh.scene.skeleton import JOINTS
 from livemesh.trackers.body.flips import FlipMender, relabelled
@@ -25,8 +25,8 @@ def turning(times_s, turns_per_s, axis=(0, 1, 0), sway_hz=0.0):
     return Bodies(rotations, np.zeros((len(times_s), 11)), transl)
 
 
-def smoothed(body, hindsight, bodies, times_s):
-    return Smoother(body, hindsight)(bodies, times_s, np.ones(len(times_s)), np.ones((len(times_s), 33)))
+def smoothed(body, offline, bodies, times_s):
+    return Smoother(body, offline)(bodies, times_s, np.ones(len(times_s)), np.ones((len(times_s), 33)))
 
 
 def seen(body, bodies):
@@ -89,23 +89,23 @@ def test_legs_that_are_exchanged_in_mid_stride_are_put_back(body, method):
     assert (labellings.tolist(), muddled.any()) == (swaps.tolist(), False)
 
 
-@pytest.mark.parametrize("hindsight", [False, True])
+@pytest.mark.parametrize("offline", [False, True])
 @pytest.mark.parametrize("axis", [(0, 1, 0), (0, 0, 1)], ids=["pirouette", "cartwheel"])
-def test_whole_turns_pass_through_the_smoother(body, hindsight, axis):
+def test_whole_turns_pass_through_the_smoother(body, offline, axis):
     times_s = np.arange(90) / 30
     true = turning(times_s, 0.7, axis)
-    smooth = smoothed(body, hindsight, true, times_s)
+    smooth = smoothed(body, offline, true, times_s)
     assert np.linalg.norm(matrix_to_rotvec(smooth.rotations.mT @ true.rotations), axis=-1).max() < (
-        0.1 if hindsight else 0.2
+        0.1 if offline else 0.2
     )
 
 
-@pytest.mark.parametrize(("hindsight", "left"), [(False, 0.85), (True, 0.5)])
-def test_smoothing_takes_out_noise(body, hindsight, left):
+@pytest.mark.parametrize(("offline", "left"), [(False, 0.85), (True, 0.5)])
+def test_smoothing_takes_out_noise(body, offline, left):
     times_s = np.arange(240) / 60
     true = turning(times_s, 0.1, sway_hz=0.5)
     noisy = true._replace(transl=true.transl + np.random.default_rng(0).normal(0, 0.02, (240, 3)))
-    smooth = smoothed(body, hindsight, noisy, times_s)
+    smooth = smoothed(body, offline, noisy, times_s)
     assert np.std(smooth.transl - true.transl) < left * 0.02
 
 

@@ -6,10 +6,10 @@ import numpy as np
 from tqdm import tqdm
 
 from ...engines.backends.choice import missing_packages, refuse
-from ...engines.fitting.fitter import Bodies
 from ...engines.official.files import DENSEKP
 from ...engines.official.framing import CROP_PX
 from ...engines.store import ModelStore
+from ...scene.body_track import Bodies
 from ...scene.errors import LivemeshError
 from ...stream import Settings, capture, load
 from ...training.evaluation.clips import clips_in, mean_scores

@@ -12,6 +12,7 @@ import numpy as np
 
 from ...scene.arrays import Array, doubles, kernel
 from ...scene.body import BodyModel, PointSet, pose_joints, pose_terms
+from ...scene.body_track import Bodies
 from ...scene.camera import NEAR_M
 from ...scene.rotations import exp_into, log_into, multiply_into
 
@@ -28,17 +29,6 @@ _TURNS = 6
 _MIN_START_DEPTH_M = 0.25
 """No body starts with its centre nearer the camera."""
 _DAMPING = 1e-3
-
-
-class Bodies(NamedTuple):
-    """The parameters of some posed bodies, one row each."""
-
-    rotations: Array
-    """(n, joints, 3, 3); any further joints of the body stay at rest."""
-    betas: Array
-    """(n, betas)"""
-    transl: Array
-    """(n, 3) metres in the camera's frame."""
 
 
 class Targets(NamedTuple):

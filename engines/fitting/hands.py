@@ -7,12 +7,13 @@ import numpy as np
 
 from ...scene.arrays import Array, unit
 from ...scene.body import BodyModel, PointSet
+from ...scene.body_track import Bodies
 from ...scene.errors import LivemeshError
 from ...scene.rotations import nearest_rotation, rotvec_to_matrix, shortest_turn
 from ...scene.skeleton import BODY_JOINTS, JOINTS, KEYPOINTS, SIDES, indices, to_global
 from ..open.engine import PRIORS as BODY_PRIORS
 from ..vision.hand_landmarker import MIDDLE_KNUCKLE, POINTS
-from .fitter import Bodies, Priors, Targets, fit
+from .fitter import Priors, Targets, fit
 
 STEPS = 5
 LANDMARK_M = 0.004

@@ -10,10 +10,11 @@ import numpy as np
 
 from ...scene.arrays import Array
 from ...scene.body import BodyModel
+from ...scene.body_track import Bodies
 from ...scene.camera import NEAR_M
 from ...scene.rotations import matrix_to_rotvec
 from ...scene.skeleton import KEYPOINT_HIPS, KEYPOINT_LANDMARKS, KEYPOINTS, LANDMARKS, indices
-from ..fitting.fitter import Bodies, Priors, Targets, fit
+from ..fitting.fitter import Priors, Targets, fit
 from ..open.view import Rays
 
 CROP_PX = 768

@@ -9,12 +9,13 @@ import numpy as np
 
 from ...scene.arrays import Array, Image, doubles
 from ...scene.body import BodyModel, open_body
+from ...scene.body_track import Bodies
 from ...scene.camera import NEAR_M, Camera
 from ...scene.region import Crops
 from ...scene.skeleton import BODY_JOINTS, KEYPOINT_LANDMARKS, LANDMARKS, indices
 from ..backends.interface import Backend, Network
 from ..engine import Evidence
-from ..fitting.fitter import Bodies, Targets, placed
+from ..fitting.fitter import Targets, placed
 from ..open.engine import OpenEngine
 from ..open.head import Head
 from ..open.lifter import Lifter
@@ -99,7 +100,7 @@ class CameraHmrEngine:
         shaped = self._refiner.smplify.shaped(bodies, _observations(evidence))
         return bodies.rotations, np.where(sound[:, None], shaped.betas, bodies.betas)
 
-    def guess_shape(self, evidence: Evidence, outlines: Array) -> Array:
+    def guess_shape(self, evidence: Evidence, silhouette_widths: Array) -> Array:
         return self.guess(evidence)[1]  # CameraHMR has seen the silhouette, and more.
 
     def keep_limits(self, rotations: Array) -> None:

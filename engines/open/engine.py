@@ -8,12 +8,13 @@ import numpy as np
 
 from ...scene.arrays import Array, Image
 from ...scene.body import open_body
+from ...scene.body_track import Bodies
 from ...scene.camera import Camera
 from ...scene.rotations import matrix_to_rotvec, rotvec_to_matrix, shortest_turn
 from ...scene.skeleton import BODY_JOINTS, KEYPOINT_LANDMARKS, KEYPOINTS, LANDMARKS, indices
 from ..backends.interface import Backend
 from ..engine import Evidence
-from ..fitting.fitter import Bodies, Priors, Targets, fit, placed
+from ..fitting.fitter import Priors, Targets, fit, placed
 from ..store import ModelStore
 from ..vision.humanfov import HumanFov
 from ..vision.landmarker import Sighting
@@ -114,8 +115,8 @@ class OpenEngine:
         rotations, betas = self._head(evidence.view)
         return rotations, _of_usual_size(betas)
 
-    def guess_shape(self, evidence: Evidence, outlines: Array) -> Array:
-        return _of_usual_size(self._shape_regressor(evidence.view, outlines))
+    def guess_shape(self, evidence: Evidence, silhouette_widths: Array) -> Array:
+        return _of_usual_size(self._shape_regressor(evidence.view, silhouette_widths))
 
     def keep_limits(self, rotations: Array) -> None:
         _keep_limits(rotations)

@@ -1,161 +1,164 @@
-"""The first pass: the image networks, run on every frame, and the tracking that aims them."""
+"""Our own people observer: the image networks, and the tracking that aims them."""
 
 import math
 from collections import deque
-from collections.abc import Generator, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from ...engines.fitting.hands import hand_fitter
-from ...engines.models import Models
 from ...engines.vision.bystanders import Figure
 from ...engines.vision.detector import FindPeople
 from ...engines.vision.hub_detector import hub_detector
 from ...engines.vision.landmarker import Sighting
-from ...engines.vision.silhouette import is_measurable, measure_silhouette
 from ...scene.arrays import Array, Image
 from ...scene.region import Region
-from ...trackers.body.shape import OUTLINE_AGES_S
+from ...scene.skeleton import MEDIAPIPE_LAYOUT
 from ...trackers.camera.cuts import CutFinder, thumbnail
+from ...trackers.camera.shots import CameraEvidence
 from ...trackers.people.appearance import Appearance
 from ...trackers.people.association import Associator, is_another
 from ...trackers.people.search import Findings, Search, try_probe
 from ...trackers.people.track import MAX_COST, Track
-from ..observation import Observed, recorded, sighting_type
-from ..settings import Settings
-from ..solve.cameras import Shots
+from ..observation import Observation, Sightings
+from ..parts import parts_for
+from ..parts.part import InView
 from ..sources.files import Frame
-from ..threads import Stopwatch
+from .observer import Observed, PeopleObserver, Run
 
 LOOKAHEAD_S = 0.055
-"""A file's frame may be started while one this much earlier is still in the network. Its regions are then predicted
+LOOKAHEAD_FRAMES = 3
+"""Offline, a frame may be started while one this much earlier is still in the network. Its regions are then predicted
 from further back, which gives a second core work when there is only one person."""
-LOOKBACK_S, LOOKBACK_BYTES = 3.0, 160_000_000
-"""In a file, someone who has just been found is followed back through as many frames as this allows."""
+LOOKBACK_S = 3.0
+LOOKBACK_BYTES = 160_000_000
+"""Offline, frames are held back this long, so that someone who is found late can be followed back through them."""
 LOOKBACK_GAP_S = 0.3
 RESUME_S = 0.15
 """A resumed run follows on whoever was seen this soon before it: the last frame may not have been looked at."""
+MAX_ASPECT_CHANGE = 0.02
 
 
 class _Started(NamedTuple):
+    """A frame that is in the networks."""
+
     frame: Frame
     grey: Array
+    after_cut: bool
     followed: dict[int, Future[Appearance]]
     searches: list[Future[Findings]]
     skipped: list[Frame]
-    """Those just before it that are not looked at."""
+    """The frames just before it, which are not looked at."""
 
 
-class _Finished(NamedTuple):
+class _Held(NamedTuple):
+    """A frame that has been looked at, and to which a second look may still add people."""
+
     frame: Frame
-    shot: int
+    camera: Callable[[], CameraEvidence]
     people: dict[int, Appearance]
+    sightings: list[Sightings]
+    skipped: list[Observed]
 
 
-class Observer:
-    def __init__(self, models: Models, shots: Shots, settings: Settings, hindsight: bool, stopwatch: Stopwatch) -> None:
-        self._models = models
-        self._shots = shots
-        self._settings = settings
-        self._stopwatch = stopwatch
-        self._hindsight = hindsight
-        self._sighting_type = sighting_type(models.engine, settings.hands)
-        self._associator = Associator(settings.max_people)
+class TrackingObserver(PeopleObserver):
+    def __init__(self, run: Run) -> None:
+        self._parts = parts_for(run.settings, run.models)
+        super().__init__(run, MEDIAPIPE_LAYOUT, [column for part in self._parts for column in part.columns])
+        self._stopwatch = run.stopwatch
+        self._associator = Associator(run.settings.max_people)
         self._cuts = CutFinder()
         self._size_px = (0, 0)
-        self._detector: FindPeople = hub_detector(settings.detector) if settings.detector else models.detector
-        if settings.hands:
-            hand_fitter(models.engine.body)  # Refuses a body without fingers before any work is done.
-        self._recent: deque[_Finished] = deque()
-        self._pool = ThreadPoolExecutor(models.parallel_calls + 2, "livemesh-networks")
+        self._detector: FindPeople = run.models.detector
+        if run.settings.detector:
+            self._detector = hub_detector(run.settings.detector)
+        self._started: deque[_Started] = deque()
+        self._held: deque[_Held] = deque()  # Newest first.
 
     def observe(self, frames: Generator[Frame]) -> Generator[Observed]:
-        started: deque[_Started] = deque()
         skipped: list[Frame] = []
         looked_s = -math.inf
         with closing(frames), self._pool:
             for frame in frames:
                 with self._stopwatch.timing("cuts"):
                     small = thumbnail(frame.image)
-                    cut = self._cuts.is_cut(small)
-                size_px = frame.image.shape[1], frame.image.shape[0]
-                if cut or size_px != self._size_px:
-                    yield from self._end_shot(started, skipped)
-                    self._begin_shot(size_px, cut)
-                elif abs(frame.time_s - looked_s) < self._models.min_step_s:
-                    skipped.append(frame)
-                    if not self._hindsight:
-                        yield self._nobody(skipped.pop())
+                    after_cut = self._cuts.is_cut(small)
+                if after_cut or frame.size_px != self._size_px:
+                    yield from self._end_shot(skipped)
+                    after_cut = self._begin_shot(frame.size_px, after_cut)
+                    skipped = []
+                elif abs(frame.time_s - looked_s) < self._run.models.min_step_s:
+                    if self._run.online:
+                        yield self._unseen(frame)
+                    else:
+                        skipped.append(frame)
                     continue
-                while started and abs(frame.time_s - started[0].frame.time_s) > LOOKAHEAD_S:
-                    yield from self._finish(started.popleft())
-                started.append(self._start(frame, small, skipped))
+                while self._started and abs(frame.time_s - self._started[0].frame.time_s) > LOOKAHEAD_S:
+                    yield from self._finish(self._started.popleft())
+                self._started.append(self._start(frame, small, after_cut, skipped))
                 looked_s = frame.time_s
                 skipped = []
-                while len(started) > (3 if self._hindsight else 0):
-                    yield from self._finish(started.popleft())
-            yield from self._end_shot(started, skipped)
+                while len(self._started) > (0 if self._run.online else LOOKAHEAD_FRAMES):
+                    yield from self._finish(self._started.popleft())
+            yield from self._end_shot(skipped)
 
-    def resume(self, earlier: Array, last: Frame) -> None:
-        """Carry on after the frame `last` of an interrupted run, whose sightings were `earlier`."""
-        self._size_px = last.image.shape[1], last.image.shape[0]
-        self._search = Search(self._size_px, self._detector.needs_tiles)
-        self._associator.next_id = int(earlier["track_id"].max(initial=-1)) + 1
-        lately = earlier[(abs(earlier["time_s"] - last.time_s) <= RESUME_S) & ~earlier["poster"]]
-        lately = lately[lately["shot"] == len(self._shots.all) - 1]
-        for record in lately[np.argsort(lately["frame"])]:
-            sighting = Sighting(
-                record["landmarks"].copy(), 1.0, Region(*record["region"].tolist()), record["confidence"]
-            )
-            track = self._associator.tracks[int(record["track_id"])] = Track(
-                Appearance.of(sighting, last.image), last.time_s
-            )
-            track.outlines = len(OUTLINE_AGES_S)
+    def resume(self, earlier: Iterable[Observation], sightings: Sightings, last: Frame) -> None:
+        lately: dict[int, Sightings] = {}
 
-    def _begin_shot(self, size_px: tuple[int, int], cut: bool) -> None:
-        """People are followed through a change of resolution, but not through a cut or a change of shape."""
-        (width, height) = size_px
-        (old_width, old_height) = self._size_px
-        if cut := cut or abs(width * old_height - height * old_width) >= 0.02 * width * old_height:
+        def recalled(observation: Observation) -> Observation:
+            if observation.camera.after_cut or observation.camera.size_px != last.size_px:
+                lately.clear()
+            if abs(observation.time_s - last.time_s) <= RESUME_S:
+                people = observation.people[~observation.people.is_poster]
+                lately.update({track_id: people[n : n + 1] for n, track_id in enumerate(people.track_id.tolist())})
+            return observation
+
+        super().resume(map(recalled, earlier), sightings, last)
+        self._begin_shot(last.size_px, after_cut=True)
+        self._cuts.is_cut(thumbnail(last.image))
+        self._associator.next_id = int(sightings.track_id.max(initial=-1)) + 1
+        for track_id, seen in lately.items():
+            sighting = Sighting(seen.landmarks[0], 1.0, Region(*seen.region[0].tolist()), seen.confidence[0])
+            self._associator.tracks[track_id] = Track(Appearance.of(sighting, last.image), last.time_s)
+
+    def _begin_shot(self, size_px: tuple[int, int], after_cut: bool) -> bool:
+        """Gives whether it begins a take too. People are followed through a change of resolution, but not of shape."""
+        width, height = size_px
+        old_width, old_height = self._size_px
+        after_cut |= abs(width * old_height - height * old_width) >= MAX_ASPECT_CHANGE * width * old_height
+        if after_cut:
             self._associator.tracks.clear()
         for track in self._associator.tracks.values():
             track.rescale(width / old_width)
         self._size_px = size_px
         self._search = Search(size_px, self._detector.needs_tiles)
-        self._recent.clear()
-        self._shots.begin(size_px, cut)
+        return after_cut
 
-    def _end_shot(self, started: deque[_Started], skipped: list[Frame]) -> Iterator[Observed]:
+    def _end_shot(self, skipped: list[Frame]) -> Iterator[Observed]:
         """A shot's last frame is always looked at, so that those before it can be filled in."""
-        while started:
-            yield from self._finish(started.popleft())
+        while self._started:
+            yield from self._finish(self._started.popleft())
         if skipped:
-            last = skipped.pop()
-            yield from self._finish(self._start(last, thumbnail(last.image), skipped))
-            skipped.clear()
+            yield from self._finish(self._start(skipped[-1], thumbnail(skipped[-1].image), False, skipped[:-1]))
+        while self._held:
+            yield from self._release(self._held.pop())
 
-    def _nobody(self, frame: Frame) -> Observed:
-        shot = len(self._shots.all) - 1
-        no_records = np.empty(0, self._sighting_type)
-        return Observed(frame, shot, self._shots.takes[shot].stillness.moved, no_records)
-
-    def _start(self, frame: Frame, small: Image, skipped: list[Frame]) -> _Started:
+    def _start(self, frame: Frame, small: Image, after_cut: bool, skipped: list[Frame]) -> _Started:
         grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
         followed = self._follow(frame, {})
         tracks = self._associator.tracks.values()
-        known = [track.look for track in tracks if not track.lost]
+        known = [track.appearance for track in tracks if not track.lost]
         lost = [track.region_at(frame.time_s) for track in tracks if track.lost]
         probes = self._stopwatch.call("search", self._search.probes, grey, frame.time_s, known, lost)
-        rejected = self._search.rejected
-        networks = (self._detector, self._models.landmarker)
-        tries = (partial(try_probe, probe, frame.image, *networks, known, rejected) for probe in probes)
-        searches = [self._pool.submit(self._stopwatch.call, "search", attempt) for attempt in tries]
-        return _Started(frame, grey, followed, searches, skipped)
+        networks = self._detector, self._run.models.landmarker
+        attempts = (partial(try_probe, probe, frame.image, *networks, known, self._search.rejected) for probe in probes)
+        searches = [self._pool.submit(self._stopwatch.call, "search", attempt) for attempt in attempts]
+        return _Started(frame, grey, after_cut, followed, searches, skipped)
 
     def _follow(self, frame: Frame, already: dict[int, Future[Appearance]]) -> dict[int, Future[Appearance]]:
         regions = self._associator.regions(frame.time_s, besides=already)
@@ -164,54 +167,35 @@ class Observer:
 
     def _look(self, image: Image, region: Region, figures: Sequence[Figure]) -> Appearance:
         with self._stopwatch.timing("landmarks"):
-            return Appearance.of(self._models.landmarker(image, region, figures), image)
+            return Appearance.of(self._run.models.landmarker(image, region, figures), image)
 
     def _finish(self, started: _Started) -> Iterator[Observed]:
-        yield from map(self._nobody, started.skipped)
         frame = started.frame
+        skipped = [self._unseen(each) for each in started.skipped]
         # Someone may have been found since this frame was started.
-        looks = [future.result() for future in self._follow(frame, started.followed).values()]
+        found = [future.result() for future in self._follow(frame, started.followed).values()]
         for findings in (future.result() for future in started.searches):
             self._search.report(findings, frame.time_s)
-            looks += findings.people
-        people = self._stopwatch.call("identity", self._associator.update, frame.image, frame.time_s, looks)
-        with self._stopwatch.timing("lens"):
-            shot = self._shots.watch(
-                frame, started.grey, [look.sighting.box_px for look in people.values()], self._pool
-            )
-        finished = _Finished(frame, shot, people)
-        parts = [self._records(finished, self._associator.tracks)]
-        if not self._models.engine.sees_pictures:
-            self._add_outline(parts[0], finished)
-        if self._hindsight:
-            parts += [records for i, look in people.items() for records in self._earlier(i, look, frame)]
-            self._recent.appendleft(finished)
-            while self._recent and (
-                len(self._recent) * frame.image.nbytes > LOOKBACK_BYTES
-                or frame.time_s - self._recent[-1].frame.time_s > LOOKBACK_S
-            ):
-                self._recent.pop()
-        yield self._nobody(frame)._replace(sightings=np.concatenate(parts))
+            found += findings.people
+        people = self._stopwatch.call("association", self._associator.update, frame.image, frame.time_s, found)
+        camera = self._watch(frame, started.grey, (person.sighting for person in people.values()), started.after_cut)
+        sightings = self._with_parts(frame, people, self._associator.tracks, is_second_look=False)
+        for track_id, person in people.items():
+            self._follow_back(track_id, person, frame.time_s)
+        self._held.appendleft(_Held(frame, camera, people, [sightings], skipped))
+        while self._held and (
+            self._run.online
+            or len(self._held) * frame.image.nbytes > LOOKBACK_BYTES
+            or frame.time_s - self._held[-1].frame.time_s > LOOKBACK_S
+        ):
+            yield from self._release(self._held.pop())
 
-    def _add_outline(self, records: Array, finished: _Finished) -> None:
-        """Of the first person who is due."""
-        frame, _, people = finished
-        for record, (track_id, look) in zip(records, people.items(), strict=True):
-            track = self._associator.tracks[track_id]
-            due = any(frame.time_s - track.first_s >= age_s for age_s in OUTLINE_AGES_S[track.outlines :])
-            alone = (not look.overlaps(other) for other in people.values() if other is not look)
-            if due and is_measurable(look.sighting) and all(alone):
-                track.outlines += 1
-                with self._stopwatch.timing("outlines"):
-                    record["outline"] = measure_silhouette(self._models.landmarker, frame.image, look.sighting)
-                return
-
-    def _earlier(self, track_id: int, look: Appearance, frame: Frame) -> Iterator[Array]:
-        """Follow a person back through the recent frames that lack them."""
-        backwards = Track(look, frame.time_s)
-        for past in self._recent:
+    def _follow_back(self, track_id: int, person: Appearance, seen_s: float) -> None:
+        """Follow a person back through the held frames that lack them."""
+        backwards = Track(person, seen_s)
+        for past in self._held:
             time_s = past.frame.time_s
-            if track_id in past.people or len(past.people) >= self._settings.max_people:
+            if track_id in past.people or len(past.people) >= self._run.settings.max_people:
                 return
             own = [] if backwards.lost else [backwards.figure_at(time_s)._replace(wanted=True)]
             others = [other.figure for other in past.people.values()]
@@ -220,31 +204,24 @@ class Observer:
             if not backwards.lost:
                 backwards.follow(found, time_s)
                 past.people[track_id] = found
-                yield self._records(past._replace(people={track_id: found}), {track_id: backwards})
+                past.sightings.append(self._with_parts(past.frame, {track_id: found}, {track_id: backwards}, True))
             elif backwards.seen_s - time_s > LOOKBACK_GAP_S:
                 return
 
-    def _records(self, finished: _Finished, tracks: Mapping[int, Track]) -> Array:
-        frame, shot, people = finished
-        sightings = {i: look.sighting for i, look in people.items()}
-        camera = self._shots.all[shot].camera
-        with self._stopwatch.timing("engine's networks"):
-            records = recorded(self._sighting_type, self._models.engine, frame, shot, camera, sightings)
-        records["poster"] = [track_id in self._associator.posters for track_id in people]
-        if self._settings.hands:
-            self._stopwatch.call("hands", self._add_hands, records, frame, list(sightings.values()), tracks)
-        return records
+    def _with_parts(
+        self, frame: Frame, people: Mapping[int, Appearance], tracks: Mapping[int, Track], is_second_look: bool
+    ) -> Sightings:
+        by_id = {track_id: person.sighting for track_id, person in people.items()}
+        sightings = self._sightings(frame, by_id, self._associator.posters)
+        in_view = InView(frame, list(people.values()), [tracks[track_id] for track_id in people], is_second_look)
+        for part in self._parts:
+            self._stopwatch.call(part.name, part.observe, in_view, sightings, self._pool)
+        return sightings
 
-    def _add_hands(
-        self, records: Array, frame: Frame, sightings: Sequence[Sighting], tracks: Mapping[int, Track]
-    ) -> None:
-        network = self._models.hand_landmarker
-        looking = {}
-        for n, sighting in enumerate(sightings):
-            for side, hand in enumerate(tracks[records["track_id"][n]].hands):
-                if hand.is_due(sighting, self._size_px, frame.time_s):
-                    looking[n, side] = self._pool.submit(hand.look, network, frame.image, sighting, frame.time_s)
-        for place, future in looking.items():
-            if found := future.result():
-                records["hands"][place] = found.landmarks
-                records["hand_scores"][place] = found.score
+    def _release(self, held: _Held) -> Iterator[Observed]:
+        yield from held.skipped
+        people = replace(self.nobody, records=np.concatenate([each.records for each in held.sightings]))
+        yield self._observed(held.frame, held.camera(), people)
+
+    def _unseen(self, frame: Frame) -> Observed:
+        return self._observed(frame, self._scene.unwatched(frame), self.nobody)

@@ -1,91 +1,127 @@
-"""Solving a whole file at once: lens, bodies, sizes, floor."""
+"""Solving a whole file at once: the lens, then bodies, sizes and the floor, and at the end the rows."""
 
+from array import array
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 
-from ...engines.models import Models
 from ...scene.arrays import Array
-from ...scene.results import Shot, row_type
-from ...scene.rows import by_track, refresh
-from ..ledger import Log, new_records
-from ..settings import Settings
-from ..threads import Stopwatch
-from .bodies import Filling, TrackSolver
-from .cameras import Shots
-from .grounding import ground, heights_by_id, set_heights
+from ...scene.body import BodyModel
+from ...scene.body_track import BodyTrack
+from ...scene.camera_track import CameraTrack
+from ...scene.errors import LivemeshError
+from ...scene.motion import Choices, Motion
+from ...scene.results import Shot
+from ...scene.rows import by_track, rows_of, tracks_of
+from ..observation import Observation, Sightings
+from ..settings import Heights, check_heights
+from .bodies import BodySolver, Solving
+from .grounding import ground, heights_by_id, sized
 
 MIN_TRACK_S = 0.25
 """A track that lasts less than this, in a shot that lasts longer, was a false alarm."""
 MIN_CONFIDENCE = 0.6
 """So was one that is never clear."""
-CHUNK_ROWS = 256
+MAX_LENS_SIGHTINGS = 5000
+KNOWN_UP = 1e9
+"""The information of an up vector that is not to change."""
 
 
-def solve_clip(
-    observed: Log, seen: Shots, settings: Settings, models: Models, stopwatch: Stopwatch, scratch: Path | None = None
-) -> tuple[Array, list[Shot]]:
-    """Result rows, by frame and id, and the final shots. Many rows are kept in a nameless file in `scratch`."""
-    (log, times_s, frame_shot) = observed
-    body = models.engine.body
-    stopwatch.call("lens", seen.settle_lenses, log)
-    shots = seen.all[: frame_shot[-1] + 1]
-    in_order = (track[np.argsort(log["frame"][track])] for track in by_track(np.array(log["track_id"])))
-    tracks = [track for track in in_order if _is_real(track, observed)]
-    slots = _slots([Filling.of(log["frame"][track], times_s) for track in tracks], settings.max_people)
-    rows = new_records(sum(int((each >= 0).sum()) for each in slots), row_type(body), scratch)
+def solve_offline(
+    solving: Solving, observations: Iterable[Observation], all_sightings: Callable[[], Sightings], scratch: Path | None
+) -> Motion:
+    """`all_sightings` gives the people of all the `observations`, once those are over. Long tracks go in `scratch`."""
+    settings = solving.settings
+    timing = solving.stopwatch.timing
+    times_s = array("d")
+    shot_numbers = array("i")
+    for observation in observations:
+        times_s.append(observation.time_s)
+        shot_numbers.append(solving.shots.update(observation.camera))
+    log = all_sightings()
+    frame_shot = np.array(shot_numbers, np.int32)
 
-    def solve(track: Array, places: Array) -> None:
-        solver = TrackSolver(int(log["track_id"][track[0]]), models, seen, settings, stopwatch)
-        for part in solver.offline(log, track, times_s):
-            here = places[: len(part)]
-            places = places[len(part) :]
-            rows[here[here >= 0]] = part[here >= 0]
+    def people_in(shot: int) -> tuple[Array, Array]:
+        start, stop = np.searchsorted(log.frame, np.searchsorted(frame_shot, (shot, shot + 1)))
+        sample = log[start : stop : 1 + (stop - start) // MAX_LENS_SIGHTINGS]
+        return sample.landmarks, sample.track_id
 
-    def finish(start: int) -> None:
-        part = rows[start : start + CHUNK_ROWS]
-        stopwatch.call("mesh", refresh, part, body, [shots[n].camera for n in frame_shot[part["frame"]]])
+    with timing("lens"):
+        solving.shots.settle(people_in)
+    takes = solving.shots.takes
+    shots: list[Shot] = [
+        replace(shot, camera_moves=take.has_moved) for shot, take in zip(solving.shots.shots, takes, strict=True)
+    ]
+    cameras = CameraTrack(shots, frame_shot, np.array(times_s))
 
-    with ThreadPoolExecutor(models.parallel_calls, "livemesh-solve") as pool:
-        list(pool.map(solve, tracks, slots))
-        heights = heights_by_id(rows, settings.height_m)
-        set_heights(rows, body, heights)
+    def solve(rows: Array) -> BodyTrack:
+        return BodySolver(int(log.track_id[rows[0]]), solving).offline(log, rows, cameras, scratch)
 
-        row_shots = frame_shot[rows["frame"]]
-        for _, group in groupby(range(len(shots)), lambda n: id(seen.takes[n])):
-            members = list(group)
-            take = seen.takes[members[0]]
-            world = None
-            first, stop = np.searchsorted(row_shots, (members[0], members[-1] + 1))
-            if stop > first and not take.stillness.moved:
-                with stopwatch.timing("floor"):
-                    lines = take.up_information(shots[members[0]].camera)
-                    world = ground(rows[first:stop], body, lines, frozenset(heights), plant=settings.smoothing > 0)
+    def up_information(shot: int) -> Array | None:
+        return None if takes[shot].has_moved else takes[shot].up_information(shots[shot].camera)
+
+    with ThreadPoolExecutor(solving.models.parallel_calls, "livemesh-solve") as pool:
+        tracks = list(pool.map(solve, (rows for rows in by_track(log.track_id) if _is_real(log, rows, cameras))))
+        with timing("floor"):
+            tracks, choices = _sized(
+                tracks, solving.body, settings.height_m, Choices(plants_feet=settings.smoothing > 0)
+            )
+            tracks, cameras = _grounded(tracks, cameras, solving.body, up_information, choices, scratch)
+        with timing("mesh"):
+            wanted = [track for track in tracks if settings.wants(track.track_id)]
+            rows = rows_of(wanted, solving.body, cameras.cameras, settings.max_people, scratch, pool.map)
+    return Motion(rows, cameras.frame_time_s, frame_shot, cameras.shots, solving.body, "", choices=choices)
+
+
+def with_heights(motion: Motion, heights: Heights) -> Motion:
+    """The same results with people's true heights, and the floor and the others' sizes to match."""
+    check_heights(heights)
+    tracks, choices = _sized(tracks_of(motion.rows), motion.body, heights, motion.choices)
+    if unknown := choices.sized_ids - motion.choices.sized_ids - {track.track_id for track in tracks}:
+        raise LivemeshError(f"there is no person {min(unknown)} in the results")
+
+    def up_information(shot: int) -> Array | None:
+        if (T_world_camera := motion.shots[shot].T_world_camera) is None:
+            return None
+        return KNOWN_UP * (np.eye(3) - np.outer(T_world_camera[1, :3], T_world_camera[1, :3]))
+
+    tracks, cameras = _grounded(tracks, motion.cameras, motion.body, up_information, choices, None)
+    return replace(motion, rows=rows_of(tracks, motion.body, cameras.cameras), shots=cameras.shots, choices=choices)
+
+
+def _is_real(log: Sightings, rows: Array, cameras: CameraTrack) -> bool:
+    first, stop = np.searchsorted(cameras.frame_shot, cameras.frame_shot[log.frame[rows[0]]] + np.arange(2))
+    lasts = np.ptp(log.time_s[rows]) >= min(MIN_TRACK_S, np.ptp(cameras.frame_time_s[first:stop]) / 2)
+    return bool(lasts and not log.is_poster[rows[-1]] and log.confidence[rows].mean() >= MIN_CONFIDENCE)
+
+
+def _sized(
+    tracks: Sequence[BodyTrack], body: BodyModel, heights: Heights, earlier: Choices
+) -> tuple[list[BodyTrack], Choices]:
+    """The most prominent person is the one who is nearest for longest."""
+    by_id = heights_by_id(sorted(tracks, key=lambda track: -(1 / track.transl[:, 2]).sum()), heights)
+    return [sized(track, body, by_id) for track in tracks], earlier._replace(sized_ids=earlier.sized_ids.union(by_id))
+
+
+def _grounded(
+    tracks: Sequence[BodyTrack],
+    cameras: CameraTrack,
+    body: BodyModel,
+    up_information: Callable[[int], Array | None],
+    choices: Choices,
+    scratch: Path | None,
+) -> tuple[list[BodyTrack], CameraTrack]:
+    """Find each take's floor. `up_information` is given its last shot, and gives None if it is to have no floor."""
+    shots = list(cameras.shots)
+    grounded: list[BodyTrack] = []
+    for members, frames in cameras.takes():
+        present = [track for track in tracks if int(track.frame[0]) in frames]
+        if present and (information := up_information(members[-1])) is not None:
+            present, world = ground(present, body, information, choices.sized_ids, choices.plants_feet, scratch)
             for n in members:
-                shots[n] = replace(shots[n], T_world_camera=world, camera_moves=take.stillness.moved)
-        rows = settings.wanted(rows)
-        list(pool.map(finish, range(0, len(rows), CHUNK_ROWS)))
-    return rows, shots
-
-
-def _is_real(track: Array, observed: Log) -> bool:
-    log = observed.records
-    first, stop = np.searchsorted(observed.frame_shot, log["shot"][track[0]] + np.arange(2))
-    lasts = np.ptp(log["time_s"][track]) >= min(MIN_TRACK_S, np.ptp(observed.frame_time_s[first:stop]) / 2)
-    return bool(lasts and not log["poster"][track[-1]] and log["confidence"][track].mean() >= MIN_CONFIDENCE)
-
-
-def _slots(tracks: list[Filling], max_people: int) -> list[Array]:
-    """Where each track's rows go. Where filling gaps puts too many people in a frame, filled rows get -1."""
-    if not tracks:
-        return []
-    frames = np.concatenate([track.frames for track in tracks])
-    gaps_s = np.concatenate([t.gap_s for t in tracks])
-    order = np.lexsort((gaps_s, frames))
-    kept = np.sort(order[np.arange(len(order)) - np.searchsorted(frames[order], frames[order]) < max_people])
-    slots = np.full(len(frames), -1)
-    slots[kept[np.argsort(frames[kept], kind="stable")]] = np.arange(len(kept))
-    return np.split(slots, np.cumsum([len(track.frames) for track in tracks])[:-1])
+                shots[n] = replace(shots[n], T_world_camera=world)
+        grounded += present
+    return grounded, replace(cameras, shots=shots)

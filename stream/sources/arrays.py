@@ -2,16 +2,11 @@
 
 import math
 from collections.abc import Generator, Iterable
-from typing import Self
 
 import numpy as np
 
-from ...engines.models import Models
 from ...scene.arrays import Array, Image
 from ...scene.errors import LivemeshError
-from ...scene.results import FrameResult
-from ..session import Session
-from ..settings import Settings
 from .files import Frame
 
 
@@ -58,30 +53,6 @@ class Pushed:
     def frames(self) -> Generator[Frame]:
         while self._frame:
             yield self._frame
-
-
-class Tracker:
-    """For a program with a loop of its own. Close it, or use it in a `with`, to free its threads."""
-
-    def __init__(self, settings: Settings | None = None, models: Models | None = None) -> None:
-        self._source = Pushed()
-        self._results = Session(self._source, settings or Settings(), models or Models()).frames()
-
-    def update(self, image: Image, time_s: float) -> FrameResult:
-        """The people in this picture, going by it and those before."""
-        self._source.push(image, time_s)
-        if (result := next(self._results, None)) is None:
-            raise LivemeshError("this tracker is closed")
-        return result
-
-    def close(self) -> None:
-        self._results.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
 
 def own_image(image: Image) -> Image:

@@ -1,5 +1,6 @@
 """Video files and still pictures, as upright RGB frames with square pixels."""
 
+import hashlib
 import math
 import warnings
 from collections.abc import Generator
@@ -25,6 +26,8 @@ MAX_PICTURE_PIXELS = 120_000_000
 MAX_VIDEO_PIXELS = 40_000_000
 MAX_SIDE_PX = 32_000
 
+_SAMPLES = 16
+_SAMPLE_BYTES = 65_536
 _INDEXED_FORMATS = ("mov", "matroska")
 """Those in which a seek surely lands before its time. Others are decoded from their start."""
 _PICTURE_FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "TIFF", "BMP", "GIF")
@@ -37,6 +40,10 @@ class Frame(NamedTuple):
     """In decoding order, from 0."""
     time_s: float
     image: Image
+
+    @property
+    def size_px(self) -> tuple[int, int]:
+        return self.image.shape[1], self.image.shape[0]
 
     def mirrored(self) -> "Frame":
         return self._replace(image=np.asarray(cv2.flip(self.image, 1)))
@@ -61,6 +68,7 @@ class Picture:
         self.name = path.name
         self.damage = ""
         self.frame_count: int | None = 1
+        self.identity = _identity(path)
         self.stated_lens = picture_lens(picture)
         upright = PIL.ImageOps.exif_transpose(picture)
         if upright.mode.startswith("I"):  # 16-bit grey, which Pillow would clip rather than scale.
@@ -81,7 +89,7 @@ class Video:
         self.path = path
         self.name = path.name
         self.damage = ""
-        self.identity = path.name, path.stat().st_size, path.stat().st_mtime_ns, start_s, end_s
+        self.identity = _identity(path), start_s, end_s
         with self.open() as container:
             stream = self._stream(container)
             _check_size(path, stream.width, stream.height, MAX_VIDEO_PIXELS)
@@ -178,6 +186,22 @@ def open_source(path: Path, start_s: float = 0.0, end_s: float = math.inf) -> Pi
     except (OSError, ValueError) as error:
         raise LivemeshError(f"cannot read {path}: {error}") from error
     return Video(path, start_s, end_s)
+
+
+def fingerprint(path: Path) -> str:
+    """A hash of a file's length and of samples spread through it. Cameras reuse names, so those say nothing."""
+    size = path.stat().st_size
+    digest = hashlib.sha256(str(size).encode())
+    with path.open("rb") as file:
+        for start in np.linspace(0, max(size - _SAMPLE_BYTES, 0), _SAMPLES).astype(int).tolist():
+            file.seek(start)
+            digest.update(file.read(_SAMPLE_BYTES))
+    return digest.hexdigest()[:32]
+
+
+def _identity(path: Path) -> tuple[str, int]:
+    """The time also shows a small edit that falls between the fingerprint's samples."""
+    return fingerprint(path), path.stat().st_mtime_ns
 
 
 def _check_size(path: Path, width: int, height: int, limit: int) -> None:

@@ -4,11 +4,10 @@ from functools import cache
 
 import numpy as np
 
-from ...engines.fitting.fitter import Bodies, Priors, Targets, fit
+from ...engines.fitting.fitter import Priors, Targets, fit
 from ...scene.arrays import Array, unit
 from ...scene.body import BodyModel, PointSet
-from ...scene.rotations import matrix_to_rotvec
-from ...scene.rows import posed
+from ...scene.body_track import Bodies, BodyTrack
 from ...scene.skeleton import BODY_JOINTS, KEYPOINTS, indices
 from ..camera.floor import feet_seen, sole_regressor
 
@@ -35,17 +34,16 @@ def _points(body: BodyModel) -> PointSet:
     return body.point_set(np.concatenate([sole_regressor(body), body.keypoint_regressor[_HELD]]))
 
 
-def plant_feet(rows: Array, body: BodyModel, up: Array, camera_height_m: float) -> None:
-    """Change `pose` and `transl` in consecutive rows of one track. The whole body moves first, then the legs."""
-    rotations, betas, transl = posed(rows)
-    bodies = Bodies(rotations[:, : len(BODY_JOINTS)], betas, transl)
+def plant_feet(track: BodyTrack, body: BodyModel, up: Array, camera_height_m: float) -> BodyTrack:
+    """The whole body moves first, and then the legs."""
+    bodies = track.bodies._replace(rotations=track.rotations[:, : len(BODY_JOINTS)])
     points = body.points(_points(body), *bodies)
-    times_s = rows["time_s"]
+    times_s = track.time_s
     feet = points[:, :4]
-    anchors = _anchors(feet, feet_seen(rows).repeat(2, 1), times_s, up, camera_height_m)
+    anchors = _anchors(feet, feet_seen(track).repeat(2, 1), times_s, up, camera_height_m)
     planted = np.isfinite(anchors[..., 0])
     if not planted.any():
-        return
+        return track
 
     grounded = planted.any(1)
     shift = _eased(np.nanmean((anchors - feet)[grounded], 1), times_s[grounded], times_s, hold_s=1.0, blur_s=EASE_S)
@@ -60,8 +58,8 @@ def plant_feet(rows: Array, body: BodyModel, up: Array, camera_height_m: float) 
     targets = Targets(np.zeros_like(points[..., :2]), np.zeros(points.shape[:2]), points, weights)
     bodies = fit(body, _points(body), bodies, targets, _PRIORS, steps=3)
     misses = points - body.points(_points(body), *bodies)
-    rows["transl"] = bodies.transl + np.average(misses, 1, _WEIGHTS**2)
-    rows["pose"][:, : len(BODY_JOINTS)] = matrix_to_rotvec(bodies.rotations)
+    rotations = np.concatenate([bodies.rotations, track.rotations[:, len(BODY_JOINTS) :]], 1)
+    return track.with_bodies(Bodies(rotations, track.betas, bodies.transl + np.average(misses, 1, _WEIGHTS**2)))
 
 
 def _anchors(feet: Array, seen: Array, times_s: Array, up: Array, camera_height_m: float) -> Array:

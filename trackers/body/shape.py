@@ -8,8 +8,6 @@ from ...scene.arrays import Array
 from ...scene.body import BodyModel
 from ...scene.rows import height_m
 
-OUTLINE_AGES_S = (0.0, 0.3, 0.7, 1.2, 2.0, 3.0, 5.0, 8.0)
-"""The ages at which a track's silhouette widths are measured, or as soon after as the person is clear and alone."""
 JOINTS_WORTH = 0.5
 """All the guesses from joints alone count as this many from a silhouette."""
 
@@ -34,11 +32,11 @@ class Shape:
         betas[-1] += growth_m @ (by_joints - betas) / growth_m[-1]
         return betas
 
-    def add(self, betas: Array, visibility: Array, from_outline: bool = False) -> None:
+    def add(self, betas: Array, visibility: Array, from_silhouette: bool = False) -> None:
         """Take in (n, betas) guesses, with the (n, 33) visibility of the landmarks that they came from."""
         weights = visibility.mean(1) ** 2
-        self._sums[int(from_outline)] += weights @ betas
-        self._weights[int(from_outline)] += weights.sum()
+        self._sums[int(from_silhouette)] += weights @ betas
+        self._weights[int(from_silhouette)] += weights.sum()
 
 
 @cache

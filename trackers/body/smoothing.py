@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...engines.fitting.fitter import Bodies
 from ...scene.arrays import Array, doubles, kernel
 from ...scene.body import BodyModel
+from ...scene.body_track import Bodies
 from ...scene.camera import NEAR_M
 from ...scene.rotations import nearest_rotation
 from ...scene.skeleton import BODY_JOINTS, JOINTS, KEYPOINTS, LANDMARKS, indices, to_global, to_local
@@ -41,12 +41,14 @@ class _Tuning(NamedTuple):
 
 
 # Chosen on rendered clips. Limbs swing back and forth, so without hindsight a filter that trusts its rate overshoots.
-_WITH_HINDSIGHT = _Tuning(2.0, 3.4, 3.0, 0.8, 5e4, (_Pass(1, 1), _Pass(1.4, 1)))
-_CAUSAL = _Tuning(2.8, 3.7, 2.9, 0.45, 500, (_Pass(1, 1.15, 0.4, 0.09), _Pass(1.15, 0.42, 0.5, 0.7)))
+_OFFLINE = _Tuning(2.0, 3.4, 3.0, 0.8, 5e4, (_Pass(1, 1), _Pass(1.4, 1)))
+_ONLINE = _Tuning(2.8, 3.7, 2.9, 0.45, 500, (_Pass(1, 1.15, 0.4, 0.09), _Pass(1.15, 0.42, 0.5, 0.7)))
 DEPTH_ROW = 0.7
 """A factor on a joint's cut-off frequency."""
-HIDDEN_NOISE, SEEN_HAND_NOISE, UNSEEN_HAND_NOISE = 16.0, 0.1, 6.0
-"""Variances, against that of a limb in view. The hand network is far more precise than the body's."""
+HIDDEN_NOISE = 16.0
+REFINED_NOISE = 0.1
+FINGER_NOISE = 6.0
+"""Variances, against that of a limb in view. A part's network is far more precise than the body's."""
 MISS_RAD, MISS_M, MISS_S, MAX_LOOSENING = 0.05, 0.02, 0.08, 200.0
 """A filter that misses by more than this, on average over this long, loosens."""
 
@@ -54,25 +56,23 @@ _SHOULDERS = indices(KEYPOINTS, "shoulder")
 _TRUNK = indices(BODY_JOINTS, "pelvis", "spine1", "spine2", "spine3", "neck", "head", "collar")
 _LIMBS = indices(BODY_JOINTS, "hip", "knee", "ankle", "foot", "shoulder", "elbow", "wrist")
 _LIMB_ENDS = indices(LANDMARKS, "knee", "ankle", "toe", "toe", "elbow", "wrist", "index")
-_ARMS = indices(BODY_JOINTS, "shoulder", "elbow", "wrist").reshape(3, 2).T
-_FINGERS = np.arange(len(BODY_JOINTS), len(JOINTS)).reshape(2, -1)
 _ROWS = [1] * 6 + [DEPTH_ROW] * 3
 _LONGEST_STEP_S = 0.2
 MIN_TRUST = 0.01
 
 
 class Smoother:
-    def __init__(self, body: BodyModel, hindsight: bool, strength: float = 1.0) -> None:
+    def __init__(self, body: BodyModel, offline: bool, strength: float = 1.0) -> None:
         """`strength` divides the cut-off frequencies; 0 turns smoothing off."""
         self._body = body
-        self._hindsight = hindsight
+        self._offline = offline
         self._strength = strength
         self._last_s: float | None = None
-        self._tuning = _WITH_HINDSIGHT if hindsight else _CAUSAL
+        self._tuning = _OFFLINE if offline else _ONLINE
         self._states = dict[_Pass, Array]()
 
     def __call__(
-        self, bodies: Bodies, times_s: Array, trust: Array, visibility: Array, hands_seen: Array | None = None
+        self, bodies: Bodies, times_s: Array, trust: Array, visibility: Array, refined: Array | None = None
     ) -> Bodies:
         """Smooth the next rows of the track. Each has a `trust` from 0 to 1, and its landmarks' visibility."""
         (n, joints) = bodies.rotations.shape[:2]
@@ -89,10 +89,9 @@ class Smoother:
         joint_noise = np.ones((n, joints))
         joint_hz[_TRUNK] = tuning.trunk_hz
         joint_noise[:, _LIMBS] = HIDDEN_NOISE ** (1 - visibility[:, _LIMB_ENDS])
-        if hands_seen is not None and joints == len(JOINTS):
-            for side, (arm, fingers) in enumerate(zip(_ARMS, _FINGERS, strict=True)):
-                joint_noise[:, fingers] = np.where(hands_seen[:, side, None], SEEN_HAND_NOISE, UNSEEN_HAND_NOISE)
-                joint_noise[hands_seen[:, side, None] & np.isin(np.arange(joints), arm)] = SEEN_HAND_NOISE
+        joint_noise[:, len(BODY_JOINTS) :] = FINGER_NOISE if joints == len(JOINTS) else 1
+        if refined is not None:
+            joint_noise[refined > 0] = REFINED_NOISE
         hertz = np.append(np.outer(joint_hz, _ROWS), [tuning.sideways_hz] * 2 + [tuning.depth_hz])
         noise = np.column_stack([joint_noise.repeat(9, 1), np.ones((n, 3))]) / trust.clip(MIN_TRUST)[:, None]
         steps_s = np.diff(times_s, prepend=times_s[0] - _LONGEST_STEP_S if self._last_s is None else self._last_s)
@@ -111,7 +110,7 @@ class Smoother:
             per_step = noise / steps_s.clip(max=_LONGEST_STEP_S)[:, None]
             states = _filter(doubles(values), per_step, steps_s, channels, start)
             self._states[each] = states[-1].copy()
-            if self._hindsight:
+            if self._offline:
                 _run_back(states, steps_s)
             values = states[..., 0]
             noise = np.ones_like(noise)
@@ -147,7 +146,7 @@ def _predict(state: Array, dt: float, process_noise: float) -> tuple[float, floa
 
 @kernel
 def _filter(values: Array, noise: Array, steps_s: Array, channels: Array, start: Array) -> Array:
-    """`channels` has four rows: the process_noise, the tolerance, how fast the rate dies away, and the rate's gain."""
+    """`channels` has four rows: the process noise, the tolerance, how fast the rate dies away, and the rate's gain."""
     states = np.empty((values.shape[0], values.shape[1], 7))
     process_noise = channels[0]
     tolerance = channels[1]

@@ -1,6 +1,6 @@
 """Gravity and the floor, for a fixed camera, from the scene's lines and from where and how people stand."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -8,9 +8,9 @@ import numpy as np
 
 from ...scene.arrays import Array, unit
 from ...scene.body import BodyModel, PointSet
+from ...scene.body_track import BodyTrack
 from ...scene.rotations import columns_to_matrix
-from ...scene.rows import by_track, posed
-from ...scene.skeleton import KEYPOINTS, indices
+from ...scene.skeleton import KEYPOINT_LANDMARKS, KEYPOINTS, indices
 
 STANDING_SD_RAD = 0.07
 """How far from the vertical one person's mean standing posture seems to be."""
@@ -65,46 +65,54 @@ def soles(body: BodyModel) -> PointSet:
     return body.point_set(sole_regressor(body))
 
 
-def feet_seen(rows: Array) -> Array:
-    """(n, 2)"""
-    return np.asarray(rows["visibility"][:, _CHAIN[:2]].min(1) > 0.5)
+def feet_seen(track: BodyTrack) -> Array:
+    """(n, 2) whether the left foot is seen, and the right."""
+    return np.asarray(track.visibility[:, KEYPOINT_LANDMARKS[_CHAIN[:2]]].min(1) > 0.5)
 
 
-def find_floor(rows: Array, body: BodyModel, up_information: Array, fixed_ids: frozenset[int]) -> Floor | None:
-    """None if no feet are seen. People in `fixed_ids` have their true size.
+def find_floor(
+    tracks: Sequence[BodyTrack], body: BodyModel, up_information: Array, sized_ids: Container[int]
+) -> Floor | None:
+    """None if no feet are seen. People in `sized_ids` have their true size.
 
     `up_information` is what is already known of the up vector u, as the matrix M of a cost u'Mu / 2. Every cue here
     takes that form, so the best u is an eigenvector of their sum.
     """
-    seen = np.asarray(feet_seen(rows).any(1))
-    for track in by_track(rows["track_id"]):  # Feet that show only now and then in a close-up are imagined.
-        seen[track] &= seen[track].sum() >= min(len(track) / 4, 50)
-    rows = rows[np.flatnonzero(seen)[:: 1 + seen.sum() // MAX_ROWS]]
-    if not len(rows):
+    if not (tracks := _with_feet(tracks)):
         return None
-    tracks = by_track(rows["track_id"])
-    bodies = posed(rows)
-    feet = body.points(soles(body), *bodies)
-    keypoints = body.points(body.keypoints, *bodies)
+    feet = [body.points(soles(body), *track.bodies) for track in tracks]
     known = up_information + np.diag([1 / 0.15**2, 0, 1 / 0.5**2])  # Cameras are roughly level.
-    standing = [direction for track in tracks if (direction := _standing(keypoints[track])) is not None]
+    postures = (_standing(body.points(body.keypoints, *track.bodies)) for track in tracks)
+    standing = [direction for direction in postures if direction is not None]
     for direction in standing:  # Errors of posture are largely shared, so many people count as a few.
         known += (np.eye(3) - np.outer(direction, direction)) / STANDING_SD_RAD**2 / len(standing) ** 0.5
 
     up = _best_up(known)
     for _ in range(4):
-        lowest = feet[np.arange(len(feet)), (feet @ up).argmin(1)]
-        up = _best_up(known + sum(_flatness(lowest[track], up) for track in tracks))
+        up = _best_up(known + sum(_flatness(_lowest(own, up), up) for own in feet))
 
-    lowest = feet[np.arange(len(feet)), (feet @ up).argmin(1)]
-    drops_m = np.array([-np.quantile(lowest[track] @ up, 0.4) for track in tracks])
-    ids = rows["track_id"][[track[0] for track in tracks]]
+    lowest = [_lowest(own, up) for own in feet]
+    drops_m = np.array([-np.quantile(own @ up, 0.4) for own in lowest])
+    reaches_m = np.array([np.linalg.norm(own, axis=1).mean() for own in lowest])
     counts = np.array([len(track) for track in tracks])
-    reaches_m = np.array([np.linalg.norm(lowest[track], axis=1).mean() for track in tracks])
-    level_m, scales = _shared_level(drops_m, reaches_m, counts, np.isin(ids, list(fixed_ids)))
-    return Floor(
-        up, level_m, {i: Footing(*pair) for i, *pair in zip(ids.tolist(), scales, drops_m * scales, strict=True)}
-    )
+    is_sized = np.array([track.track_id in sized_ids for track in tracks])
+    level_m, scales = _shared_level(drops_m, reaches_m, counts, is_sized)
+    footings = map(Footing, scales, drops_m * scales)
+    return Floor(up, level_m, {track.track_id: footing for track, footing in zip(tracks, footings, strict=True)})
+
+
+def _with_feet(tracks: Sequence[BodyTrack]) -> list[BodyTrack]:
+    """A sample of the rows that show feet. Feet that show only now and then in a close-up are imagined."""
+    seen = [np.flatnonzero(feet_seen(track).any(1)) for track in tracks]
+    step = 1 + sum(map(len, seen)) // MAX_ROWS
+    return [
+        track[rows[::step]] for track, rows in zip(tracks, seen, strict=True) if len(rows) >= min(len(track) / 4, 50)
+    ]
+
+
+def _lowest(points: Array, up: Array) -> Array:
+    """(n, points, 3) to (n, 3)."""
+    return np.asarray(points[np.arange(len(points)), (points @ up).argmin(1)])
 
 
 def _shared_level(drops_m: Array, reaches_m: Array, counts: Array, fixed: Array) -> tuple[float, Array]:

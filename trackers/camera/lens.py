@@ -7,6 +7,7 @@ cue's likelihood: the scene's lines, the people, and the engine's network.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -59,29 +60,48 @@ def is_blank(image: Image) -> bool:
     return bool(image[::step, ::step, 1].std() < MIN_CONTRAST)
 
 
+class LensCues(NamedTuple):
+    """What one picture says of its lens."""
+
+    size_px: tuple[int, int]
+    segments: Array
+    """Its straight edges, as `find_segments` gives them."""
+    lines: Array
+    """The log likelihood of each of `LOG_SCALES`, going by those edges."""
+    network: float
+    """The log scale that the engine's network suggests; NaN if it suggests none."""
+    network_sd: float
+
+    @classmethod
+    def of(cls, image: Image, people_px: Sequence[Array], engine: Engine | None) -> "LensCues":
+        """Without an engine only the edges are found, for the floor."""
+        size_px = image.shape[1], image.shape[0]
+        segments = find_segments(image, people_px)
+        if engine is None:
+            return cls(size_px, segments, np.zeros(len(LOG_SCALES)), math.nan, math.inf)
+        lines = align(segments, prior_camera(size_px), np.exp(LOG_SCALES)).log_likelihood
+        network = math.log(focal_length_px(engine.vfov_deg(image), size_px[1]) / prior_camera(size_px).K[1, 1])
+        return cls(size_px, segments, lines, network, engine.lens_sd)
+
+
 @dataclass
 class LensEvidence:
     """What has been seen through one lens. It holds for any size of the same picture."""
 
     is_photo: bool
     segments: list[tuple[Array, tuple[int, int]]] = field(default_factory=list)
-    """Of each picture, with its size."""
+    """The edges of each picture, with its size."""
     lines: list[Array] = field(default_factory=list)
     network: list[float] = field(default_factory=list)
     network_sd: float = math.inf
     people: Array = field(default_factory=lambda: np.zeros(len(LOG_SCALES)))
 
-    def add(self, image: Image, people_px: Sequence[Array], engine: Engine | None) -> None:
-        """Without an engine only the lines are kept, for the floor."""
-        self.segments.append((find_segments(image, people_px), (image.shape[1], image.shape[0])))
-        if engine is None:
-            return
-        segments, size_px = self.segments[-1]
-        alignment = align(segments, prior_camera(size_px), np.exp(LOG_SCALES))
-        self.lines.append(alignment.log_likelihood)
-        if math.isfinite(vfov_deg := engine.vfov_deg(image)):
-            self.network.append(math.log(focal_length_px(vfov_deg, size_px[1]) / prior_camera(size_px).K[1, 1]))
-            self.network_sd = engine.lens_sd
+    def add(self, cues: LensCues) -> None:
+        self.segments.append((cues.segments, cues.size_px))
+        self.lines.append(cues.lines)
+        if math.isfinite(cues.network):
+            self.network.append(cues.network)
+            self.network_sd = cues.network_sd
 
     def add_people(self, landmarks: Array, track_ids: Array, size_px: tuple[int, int]) -> None:
         self.people = pedestrians_log_likelihood(landmarks, track_ids, prior_camera(size_px), np.exp(LOG_SCALES))

@@ -1,5 +1,6 @@
 """Who is who: giving each frame's sightings to tracks, starting tracks, and ending them."""
 
+import math
 from collections.abc import Container, Iterable, Sequence
 
 import numpy as np
@@ -24,24 +25,64 @@ MORE_PROMINENT = 1.3
 """With no room for another person, a newcomer must look this much larger than someone to take their place."""
 
 
-def is_person(look: Appearance) -> bool:
+def is_person(person: Appearance) -> bool:
     """Clear enough to start a track."""
-    clear = look.sighting.heat_peak > float(np.interp(look.side_px, *MIN_NEW_HEAT_PEAK))
-    return look.in_view and look.sighting.score > MIN_NEW_SCORE and clear
+    clear = person.sighting.heat_peak > float(np.interp(person.side_px, *MIN_NEW_HEAT_PEAK))
+    return person.in_view and person.sighting.score > MIN_NEW_SCORE and clear
 
 
-def is_another(look: Appearance, others: Iterable[Appearance]) -> bool:
-    return look.in_view and look.sighting.score >= MIN_SCORE and not any(map(look.is_same_body, others))
+def is_another(person: Appearance, others: Iterable[Appearance]) -> bool:
+    return person.in_view and person.sighting.score >= MIN_SCORE and not any(map(person.is_same_body, others))
 
 
-def _is_part(look: Appearance, bodies: Sequence[Appearance]) -> bool:
+def _is_part(person: Appearance, bodies: Sequence[Appearance]) -> bool:
     """The network can make a whole small person of a larger one's arm or chest, but not a clear one."""
-    boxes = (other.sighting.box_px for other in bodies if other.side_px > 1.6 * look.side_px)
-    within = any(((look.spine_px > box[:2]) & (look.spine_px < box[2:])).all() for box in boxes)
-    return within and look.sighting.heat_peak < MIN_NEW_HEAT_PEAK[1][-1]
+    boxes = (other.sighting.box_px for other in bodies if other.side_px > 1.6 * person.side_px)
+    within = any(((person.spine_px > box[:2]) & (person.spine_px < box[2:])).all() for box in boxes)
+    return within and person.sighting.heat_peak < MIN_NEW_HEAT_PEAK[1][-1]
+
+
+def match_greedily(costs: Iterable[tuple[float, int, int]], max_cost: float) -> dict[int, int]:
+    """The track id for each sighting that gets one, from (cost, track id, sighting), cheapest first."""
+    owners: dict[int, int] = {}
+    for cost, track_id, n in sorted(costs):
+        if cost < max_cost and n not in owners and track_id not in owners.values():
+            owners[n] = track_id
+    return owners
+
+
+class NearestIds:
+    """Ids by position alone, for people whom another program has found."""
+
+    MAX_DISTANCE = 0.5
+    """As a share of the region's side."""
+
+    def __init__(self) -> None:
+        self._last_seen: dict[int, tuple[Region, float]] = {}
+        self._next_id = 0
+
+    def update(self, regions: Sequence[Region], time_s: float) -> list[int]:
+        self._last_seen = {i: last for i, last in self._last_seen.items() if time_s - last[1] <= MAX_GAP_S}
+        distances = [
+            (math.dist(region[:2], last[:2]) / last.side_px, track_id, n)
+            for n, region in enumerate(regions)
+            for track_id, (last, _) in self._last_seen.items()
+        ]
+        ids = match_greedily(distances, self.MAX_DISTANCE)
+        for n, region in enumerate(regions):
+            if n not in ids:
+                ids[n] = self._next_id
+                self._next_id += 1
+            self._last_seen[ids[n]] = region, time_s
+        return [ids[n] for n in range(len(regions))]
+
+    def forget(self) -> None:
+        self._last_seen.clear()
 
 
 class Associator:
+    """Ids by position, pose and clothes, for the people whom our own networks find."""
+
     def __init__(self, max_people: int) -> None:
         self.tracks: dict[int, Track] = {}
         self.posters: set[int] = set()
@@ -67,34 +108,33 @@ class Associator:
             if not track.lost
         ]
 
-    def update(self, image: Image, time_s: float, looks: Sequence[Appearance]) -> dict[int, Appearance]:
+    def update(self, image: Image, time_s: float, found: Sequence[Appearance]) -> dict[int, Appearance]:
         """Take in all that a frame's regions and search showed, and return its people."""
         bodies: list[Appearance] = []
-        for look in sorted(looks, key=lambda look: -look.sighting.heat_peak):
-            if is_another(look, bodies):
-                bodies.append(look)
+        for person in sorted(found, key=lambda person: -person.sighting.heat_peak):
+            if is_another(person, bodies):
+                bodies.append(person)
         self.tracks = {i: track for i, track in self.tracks.items() if abs(time_s - track.seen_s) <= MAX_GAP_S}
-        costs = [(t.cost(look, time_s), i, n) for i, t in self.tracks.items() for n, look in enumerate(bodies)]
-        owners: dict[int, int] = {}
-        for cost, track_id, n in sorted(costs):
-            if cost < MAX_COST and n not in owners and track_id not in owners.values():
-                owners[n] = track_id
+        costs = [(t.cost(person, time_s), i, n) for i, t in self.tracks.items() for n, person in enumerate(bodies)]
+        owners = match_greedily(costs, MAX_COST)
 
-        wanted = [n for n, look in enumerate(bodies) if n in owners or (is_person(look) and not _is_part(look, bodies))]
+        wanted = [
+            n for n, person in enumerate(bodies) if n in owners or (is_person(person) and not _is_part(person, bodies))
+        ]
         wanted.sort(key=lambda n: -self._prominence(bodies[n], owners.get(n)))
         present = {}
         for n in wanted[: self._max_people]:
-            look = bodies[n]
+            person = bodies[n]
             alone = not any(other is not bodies[n] and other.overlaps(bodies[n]) for other in bodies)
             if (track_id := owners.get(n, self.next_id)) == self.next_id:
                 self.next_id += 1
-                self.tracks[track_id] = Track(look, time_s)
-                self._portraits[track_id] = Portrait(look, image)
+                self.tracks[track_id] = Track(person, time_s)
+                self._portraits[track_id] = Portrait(person, image)
             else:
-                self.tracks[track_id].follow(look, time_s, alone)
+                self.tracks[track_id].follow(person, time_s, alone)
                 if alone and track_id in self._portraits and self._portraits[track_id].has_changed(image):
                     del self._portraits[track_id]
-            present[track_id] = look
+            present[track_id] = person
         for track_id, track in self.tracks.items():
             track.lost = track_id not in present
         self._portraits = {i: portrait for i, portrait in self._portraits.items() if i in self.tracks}
@@ -102,17 +142,17 @@ class Associator:
         return dict(sorted(present.items()))
 
     def _is_poster(self, track_id: int, present: dict[int, Appearance], image: Image, time_s: float) -> bool:
-        look = present[track_id]
+        person = present[track_id]
         others = [other for i, other in present.items() if i != track_id]
-        if not others and look.side_px > 0.7 * len(image):
+        if not others and person.side_px > 0.7 * len(image):
             return False
-        hidden_from_check = track_id not in self.posters and any(look.overlaps(other) for other in others)
+        hidden_from_check = track_id not in self.posters and any(person.overlaps(other) for other in others)
         return time_s - self.tracks[track_id].first_s > POSTER_S and not hidden_from_check
 
-    def _prominence(self, look: Appearance, track_id: int | None) -> float:
+    def _prominence(self, person: Appearance, track_id: int | None) -> float:
         following = track_id is not None and not self.tracks[track_id].lost
         return (
-            look.side_px
-            * look.sighting.confidence**2
+            person.side_px
+            * person.sighting.confidence**2
             * (0 if track_id in self.posters else MORE_PROMINENT if following else 1)
         )

@@ -8,7 +8,6 @@ from ...engines.vision.bystanders import Figure
 from ...scene.arrays import Array
 from ...scene.region import REGION_M, Region
 from .appearance import Appearance
-from .hands import HandTrack
 
 MIN_HEAT_PEAK = 0.38
 """For a track's mean over about `HEAT_PEAK_S`, so that a blurred frame does not end it but a phantom does not last."""
@@ -23,18 +22,16 @@ MAX_COST = 9.0
 
 
 class Track:
-    def __init__(self, look: Appearance, time_s: float) -> None:
-        self.look = look
+    def __init__(self, person: Appearance, time_s: float) -> None:
+        self.appearance = person
         self.seen_s = time_s
         self.first_s = time_s
         self.lost = False
         self.tried_s = time_s
-        self.outlines = 0
-        self.hands = HandTrack(0), HandTrack(1)
-        self._region = look.sighting.region
-        self._heat_peak = look.sighting.heat_peak
-        self._colours = look.colours
-        self._log_side = math.log(look.side_px)
+        self._region = person.sighting.region
+        self._heat_peak = person.sighting.heat_peak
+        self._colours = person.colours
+        self._log_side = math.log(person.side_px)
         self._velocity_px_s = np.zeros(2)
         self._course_px_s = np.zeros(2)
 
@@ -45,23 +42,25 @@ class Track:
         return self._region._replace(x_px=x, y_px=y)
 
     def figure_at(self, time_s: float) -> Figure:
-        return Figure(self.look.figure.pixels + self._travel_px(time_s), math.exp(self._log_side))
+        return Figure(self.appearance.figure.pixels + self._travel_px(time_s), math.exp(self._log_side))
 
-    def cost(self, look: Appearance, time_s: float) -> float:
+    def cost(self, person: Appearance, time_s: float) -> float:
         """Of this being the same person: by position across the picture and in depth, by pose and by clothes."""
         gap_s = abs(time_s - self.seen_s)
         sd_m = 0.08 + 0.45 * gap_s + min(0.8 * gap_s, 0.15)
         miss_m = (
-            math.dist(self.look.place_px + self._travel_px(time_s), look.place_px) * REGION_M / self._region.side_px
+            math.dist(self.appearance.place_px + self._travel_px(time_s), person.place_px)
+            * REGION_M
+            / self._region.side_px
         )
         heat_peak = (
-            look.sighting.heat_peak if self.lost else self._mean_heat_peak(look, gap_s)
+            person.sighting.heat_peak if self.lost else self._mean_heat_peak(person, gap_s)
         )  # A return has to be clear.
         if miss_m > 12 * sd_m or heat_peak < MIN_HEAT_PEAK:
             return math.inf
-        depth = (math.log(look.side_px) - self._log_side) / (0.12 + 0.08 * gap_s)
-        pose = float(abs(look.limbs - self.look.limbs).mean()) / (0.08 + gap_s)
-        differences = abs(look.colours - self._colours).ravel()
+        depth = (math.log(person.side_px) - self._log_side) / (0.12 + 0.08 * gap_s)
+        pose = float(abs(person.limbs - self.appearance.limbs).mean()) / (0.08 + gap_s)
+        differences = abs(person.colours - self._colours).ravel()
         differences = differences[np.isfinite(differences)]
         clothes = differences.mean() / 14 if len(differences) else 1.0
         surprises = (
@@ -69,31 +68,33 @@ class Track:
         )
         return surprises + 1.5 * math.log(sd_m / 0.1)
 
-    def follow(self, look: Appearance, time_s: float, alone: bool = True) -> None:
+    def follow(self, person: Appearance, time_s: float, alone: bool = True) -> None:
         """Clothes are learnt only while nobody else is in the way."""
         step_s = time_s - self.seen_s or 1e-3
         gap_s = abs(step_s)
         age_s = abs(time_s - self.first_s)
         expected = np.array(self.region_at(time_s))
-        surprise = look.sighting.region - expected
+        surprise = person.sighting.region - expected
         surprise[3] = math.remainder(surprise[3], math.tau)
         self._region = Region(*expected + surprise * _share(gap_s, REGION_LAG_S))
-        moved_px_s = (look.place_px - self.look.place_px) / step_s
+        moved_px_s = (person.place_px - self.appearance.place_px) / step_s
         self._velocity_px_s += (moved_px_s - self._velocity_px_s) * _share(gap_s, 0.15)
         self._course_px_s += (moved_px_s - self._course_px_s) * _share(gap_s, min(COURSE_S, age_s + 0.1))
-        self._log_side += (math.log(look.side_px) - self._log_side) * _share(gap_s, 0.25)
-        self._heat_peak = self._mean_heat_peak(look, gap_s)
-        change = np.nan_to_num(look.colours - self._colours) * _share(min(gap_s, 0.2), min(CLOTHES_S, age_s + 0.1))
-        self._colours = np.where(np.isnan(self._colours), look.colours, self._colours + change * (1 if alone else 0.2))
-        self.look = look
+        self._log_side += (math.log(person.side_px) - self._log_side) * _share(gap_s, 0.25)
+        self._heat_peak = self._mean_heat_peak(person, gap_s)
+        change = np.nan_to_num(person.colours - self._colours) * _share(min(gap_s, 0.2), min(CLOTHES_S, age_s + 0.1))
+        self._colours = np.where(
+            np.isnan(self._colours), person.colours, self._colours + change * (1 if alone else 0.2)
+        )
+        self.appearance = person
         self.seen_s = time_s
         self.lost = False
 
     def rescale(self, scale: float) -> None:
         """The picture has changed its size."""
         self._region = Region(*np.multiply(self._region, (scale, scale, scale, 1)))
-        sighting = self.look.sighting._replace(region=self._region)
-        self.look = self.look._replace(sighting=sighting, spine_px=self.look.spine_px * scale)
+        sighting = self.appearance.sighting._replace(region=self._region)
+        self.appearance = self.appearance._replace(sighting=sighting, spine_px=self.appearance.spine_px * scale)
         self._log_side += math.log(scale)
         self._velocity_px_s *= scale
         self._course_px_s *= scale
@@ -101,8 +102,8 @@ class Track:
     def _travel_px(self, time_s: float) -> Array:
         return (self._course_px_s if self.lost else self._velocity_px_s) * (time_s - self.seen_s)
 
-    def _mean_heat_peak(self, look: Appearance, gap_s: float) -> float:
-        return self._heat_peak + (look.sighting.heat_peak - self._heat_peak) * _share(gap_s, HEAT_PEAK_S)
+    def _mean_heat_peak(self, person: Appearance, gap_s: float) -> float:
+        return self._heat_peak + (person.sighting.heat_peak - self._heat_peak) * _share(gap_s, HEAT_PEAK_S)
 
 
 def _share(gap_s: float, time_constant_s: float) -> float:

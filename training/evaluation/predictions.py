@@ -9,13 +9,13 @@ from tqdm import tqdm
 
 from ...engines.backends.choice import fastest_backend, open_backend
 from ...engines.backends.interface import Network
-from ...engines.fitting.fitter import Bodies
 from ...engines.official import files, networks
 from ...engines.official.engine import estimated_vfov_deg
 from ...engines.official.framing import person_crops, translations
 from ...engines.store import ModelStore
 from ...engines.vision.humanfov import HumanFov
 from ...scene.arrays import Array, Image, doubles
+from ...scene.body_track import Bodies
 from ...scene.camera import Camera
 from ...scene.errors import LivemeshError
 from ..body.rig import Rig

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...engines.fitting.fitter import Bodies
 from ...engines.official.unpacked import Unpacked
 from ...scene.arrays import Array
 from ...scene.body import BodyModel
+from ...scene.body_track import Bodies
 from ...scene.rotations import rotvec_to_matrix
 from ...scene.skeleton import BODY_JOINTS, KEYPOINT_HIPS
 from ..body.rig import Rig

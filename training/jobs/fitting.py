@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from tqdm import tqdm
 
-from ...engines.fitting.fitter import Bodies
 from ...engines.models import Models
 from ...engines.official.camsmplify import CamSmplify, Observations, trusted_joints
 from ...engines.open.view import Rays
 from ...scene.arrays import Array
+from ...scene.body_track import Bodies
 from ...scene.errors import LivemeshError
 from ...scene.skeleton import KEYPOINT_LANDMARKS, KEYPOINTS, LANDMARKS, indices
 from ...stream import capture

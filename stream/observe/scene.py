@@ -1,0 +1,68 @@
+"""Observing the scene behind the people: whether the camera moves, and cues to its lens."""
+
+import math
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor, Future
+from dataclasses import replace
+
+from ...engines.engine import Engine
+from ...scene.arrays import Array
+from ...trackers.camera.lens import LensCues, is_blank
+from ...trackers.camera.shots import ONLINE_SAMPLES, CameraEvidence
+from ...trackers.camera.stillness import Stillness
+from ..sources.files import Frame
+
+SAMPLE_GAPS_S = (0.0, 0.4, 0.6, 4.0)
+"""The time from one picture that the lens is estimated from to the next."""
+
+
+class SceneObserver:
+    def __init__(self, engine: Engine | None, pool: Executor, online: bool, never_waits: bool) -> None:
+        """`engine` is asked for the field of view, if there is one. A live source `never_waits` for lens cues: they
+        come with a later frame."""
+        self._engine = engine
+        self._pool = pool
+        self._gaps_s = SAMPLE_GAPS_S[:ONLINE_SAMPLES] if online else SAMPLE_GAPS_S
+        self._never_waits = never_waits
+        self._cues: Future[LensCues] | None = None
+        self._begin_take()
+
+    def watch(
+        self, frame: Frame, grey: Array, people_px: Sequence[Array], after_cut: bool
+    ) -> Callable[[], CameraEvidence]:
+        """Start on a frame, of which `grey` is a small copy. The function that is returned waits for its evidence."""
+        if after_cut:
+            self._begin_take()
+        self._stillness.update(grey, frame.time_s, (box * len(grey) / len(frame.image) for box in people_px))
+        if self._is_sample_due(frame):
+            self._samples += 1
+            self._sampled_s = frame.time_s
+            self._cues = self._pool.submit(LensCues.of, frame.image.copy(), people_px, self._engine)
+        evidence = replace(self.unwatched(frame), after_cut=after_cut)
+        cues = self._cues
+        if cues is None or (self._never_waits and not cues.done()):
+            return lambda: evidence
+        self._cues = None
+        return lambda: replace(evidence, lens_cues=cues.result())
+
+    def unwatched(self, frame: Frame) -> CameraEvidence:
+        """The evidence of a frame that is skipped."""
+        return CameraEvidence(frame.size_px, has_moved=self._stillness.moved)
+
+    def recall(self, evidence: CameraEvidence) -> None:
+        """Catch up with a frame of an interrupted run."""
+        if evidence.after_cut:
+            self._begin_take()
+        self._stillness.moved = evidence.has_moved
+        self._samples += evidence.lens_cues is not None
+
+    def _begin_take(self) -> None:
+        self._stillness = Stillness()
+        self._samples = 0
+        self._sampled_s = -math.inf
+        self._cues = None
+
+    def _is_sample_due(self, frame: Frame) -> bool:
+        if self._cues or self._samples == len(self._gaps_s):
+            return False
+        return abs(frame.time_s - self._sampled_s) >= self._gaps_s[self._samples] and not is_blank(frame.image)
