@@ -1,5 +1,6 @@
 """Results in formats that other programs read, one file a format."""
 
-from .registry import FORMATS, export
+from .exporting import export
+from .registry import FORMATS
 
 __all__ = ["FORMATS", "export"]

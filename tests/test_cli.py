@@ -14,6 +14,11 @@ from .conftest import ROOT
 from .media import read_frames, write_sound, write_video
 
 
+def files_in(folder):
+    """All that is in a result's folder, but for the hidden one that holds its list and its cache."""
+    return sorted(path.name for path in folder.iterdir() if path.name != ".livemesh")
+
+
 def assert_refused(result, cause):
     assert result.returncode != 0
     assert len(result.stderr.splitlines()) == 1
@@ -31,7 +36,7 @@ def test_process_writes_its_three_files_and_overwrites_only_when_told(livemesh, 
     assert_refused(livemesh("process", base, "--out", tmp_path), "--overwrite")
     assert_refused(livemesh("process", tmp_path / "overlay.mp4", "--out", tmp_path, "--overwrite"), "replace the input")
     assert livemesh("process", base, "--out", tmp_path, "--overwrite", "--no-overlay", "--causal").returncode == 0
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["motion.npz", "summary.json"]
+    assert files_in(tmp_path) == ["motion.npz", "summary.json"]
     assert json.loads((tmp_path / "summary.json").read_text())["shots"][0]["lens_source"] == "estimate"
 
 

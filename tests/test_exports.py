@@ -26,7 +26,7 @@ from livemesh.stream import LivemeshError
 from .conftest import ROOT
 from .media import write_video
 from .staged import dancers, joints_world, of, staged, to_world
-from .test_cli import assert_refused
+from .test_cli import assert_refused, files_in
 
 TIMES_S = 7 + np.arange(60) * 1001 / 30_000
 ODD_NAME = '=HYPERLINK("x"),<img src=x onerror=alert(1)>&\'é.mp4'
@@ -200,6 +200,17 @@ def test_bvh_gives_our_joints_for_the_whole_clip_with_continuous_angles(motion, 
     assert np.ptp(cartwheels, axis=0).max() == pytest.approx(720, abs=0.1)
 
 
+def test_a_brief_visitors_bvh_covers_their_own_span_and_states_its_first_frame(motion, body, tmp_path):
+    brief = replace(motion, rows=motion.rows[(motion.rows["track_id"] == 0) | (motion.rows["frame"] // 10 == 3)])
+    export(brief, tmp_path, "bvh")
+    assert files_in(tmp_path) == ["person_0.bvh", "person_3.bvh", "person_3.bvh.json"]
+    assert [len(bvh_channels(tmp_path / f"person_{track_id}.bvh")[1]) for track_id in (0, 3)] == [60, 10]
+    start = json.loads((tmp_path / "person_3.bvh.json").read_text())
+    assert start == {"first_frame": 30, "first_s": pytest.approx(TIMES_S[30])}
+    joints = bvh_joints(tmp_path / "person_3.bvh", [0, 9], mixamo_names(body))
+    assert abs(joints - joints_world(of(brief, 3)[[0, 9]], body)).max() < 2e-4
+
+
 def test_a_variable_rate_is_resampled_for_bvh_and_kept_in_the_csv(body, motion, tmp_path):
     uneven = dancers(body, np.delete(TIMES_S, [10, 20, 21, 40]))
     export(uneven, tmp_path, "bvh,csv")
@@ -347,11 +358,11 @@ def test_the_reports_key_frames_are_the_overlays(body, tmp_path):
 
 def test_a_failure_leaves_no_half_file_and_keeps_the_earlier_one(motion, tmp_path, monkeypatch):
     export(motion, tmp_path, "trc")
-    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
     monkeypatch.setattr("livemesh.exports.formats.opensim.angles_deg", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         export(motion, tmp_path, "trc", overwrite=True)
-    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before
     with pytest.raises(LivemeshError, match=", ".join(FORMATS)):
         export(motion, tmp_path, "fbx")
 
@@ -367,17 +378,3 @@ def test_the_export_command_overwrites_only_when_told_and_scale_exports_again(li
     before = (tmp_path / "person_3.trc").read_text()
     assert "again" in livemesh("scale", tmp_path, "--out", tmp_path, "--height", "3=1.3", "--overwrite").stdout
     assert (tmp_path / "person_3.trc").read_text() != before
-
-
-def test_process_exports_and_clears_only_its_own_stale_files(livemesh, base, tmp_path):
-    for name in ("person_7.bvh", "person_7_edited.bvh"):
-        (tmp_path / name).touch()
-    process = "process", base, "--out", tmp_path, "--no-overlay", "--export", "glb"
-    assert_refused(livemesh(*process), "person_7.bvh exists")
-    assert livemesh(*process, "--overwrite").returncode == 0
-    assert {path.name for path in tmp_path.iterdir()} == {
-        "motion.npz",
-        "summary.json",
-        "motion.glb",
-        "person_7_edited.bvh",
-    }

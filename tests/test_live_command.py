@@ -1,4 +1,5 @@
 import errno
+import itertools
 import json
 import os
 import shutil
@@ -19,12 +20,14 @@ from livemesh.cli.main import main
 from livemesh.exports.results import recorder
 from livemesh.stream import LivemeshError, Motion, Settings, track
 from livemesh.viewers.display import Floor
+from livemesh.viewers.web.broadcast import Broadcast
 from livemesh.viewers.window.handle import Window
 from livemesh.viewers.window.process import HEIGHT_PX, PANEL_PX, SCENE_PX
 
 from .conftest import ROOT
 from .live import NetworkCamera, printed, running, share_covered, until
 from .media import read_frames, write_video
+from .test_cli import files_in
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +44,7 @@ def test_recording_writes_the_files_of_process_and_replaces_none_unasked(base, t
     command = ["live", str(base), "--view", "none", "--mirror", "--record", str(tmp_path)]
     assert main(command) == 0
     motion = Motion.load(tmp_path / "motion.npz")
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["motion.npz", "overlay.mp4", "summary.json"]
+    assert files_in(tmp_path) == ["motion.npz", "overlay.mp4", "summary.json"]
     assert len(motion.rows)
     assert motion.mirrored
     assert json.loads((tmp_path / "summary.json").read_text())["frames"] == len(motion)
@@ -57,11 +60,11 @@ def test_a_killed_recording_is_recovered_with_its_overlay(base, tmp_path, capsys
     with running(*command, "--loop", "--mirror"):
         until(lambda: seconds_kept(tmp_path) >= 4, 120)
         assert (main(recover), main([*command, "--overwrite"])) == (1, 1)
-        assert capsys.readouterr().err.count("still recording") == 2
+        assert capsys.readouterr().err.count("still writing") == 2
     assert main(command) == 1
     assert "livemesh recover" in capsys.readouterr().err
     assert main(recover) == 0
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["motion.npz", "overlay.mp4", "summary.json"]
+    assert files_in(tmp_path) == ["motion.npz", "overlay.mp4", "summary.json"]
     motion = Motion.load(tmp_path / "motion.npz")
     assert (motion.mirrored, motion.source, "cut off" in motion.stopped_early) == (True, base.name, True)
     assert np.ptp(motion.frame_time_s) > 3
@@ -80,8 +83,8 @@ def test_a_recording_holds_the_results_whole(results, models, tmp_path):
 
 
 def test_results_that_could_not_be_saved_at_the_end_can_be_recovered(results, models, tmp_path):
-    (tmp_path / "motion.npz").mkdir()
     recording = recorder.Recorder(tmp_path, "base", models, Settings())
+    (tmp_path / "motion.npz").mkdir()
     for result in results:
         recording(result)
     with pytest.raises(LivemeshError, match="livemesh recover"):
@@ -104,8 +107,35 @@ def test_the_motion_is_saved_when_the_overlay_fills_the_disk(results, models, tm
         recording(result)
     with pytest.raises(LivemeshError, match="No space left"):
         recording.finish()
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["motion.npz", "summary.json"]
+    assert files_in(tmp_path) == ["motion.npz", "summary.json"]
     assert len(Motion.load(tmp_path / "motion.npz")) == len(results)
+
+
+@pytest.mark.parametrize(
+    ("failing", "words"),
+    [((recorder.Recording, "add"), "recording has stopped"), ((recorder.VideoWriter, "write"), "without the overlay")],
+)
+def test_a_full_disk_is_said_at_once_in_the_terminal_and_the_viewer(
+    base, tmp_path, monkeypatch, capsys, failing, words
+):
+    """The file loops for ever, so the run ends only because the viewer is told."""
+    said, frames = [], itertools.count()
+
+    def fail(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    def show(*_):
+        assert next(frames) < 600
+        if any(words in status for status in said):
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(*failing, fail)
+    monkeypatch.setattr(Broadcast, "say", lambda _, status: said.append(status))
+    monkeypatch.setattr(Broadcast, "__call__", show)
+    page = ["--view", "web", "--port", "0", "--no-open"]
+    assert main(["live", str(base), "--loop", *page, "--record", str(tmp_path)]) == 1
+    assert any(words in line and "No space left" in line for line in capsys.readouterr().err.splitlines()[:-1])
+    assert words in said[-1]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")

@@ -15,7 +15,7 @@ from livemesh.stream import LivemeshError, load
 from livemesh.viewers.vmc import VmcSender
 
 from .staged import dancers, joints_world, of
-from .test_cli import assert_refused
+from .test_cli import assert_refused, files_in
 
 # UnityEngine.HumanBodyBones, from the root out to each end.
 CHAINS = [
@@ -106,7 +106,7 @@ def test_live_gives_json_lines_vmc_and_exports_together(livemesh, base, receiver
     )
     assert "Hips" in [message.arguments[0] for message in received(receiver)]
     made = {"motion.npz", "summary.json", "overlay.mp4", "motion.glb", "joints.csv", "angles.csv"}
-    assert {path.name for path in tmp_path.iterdir()} == made
+    assert set(files_in(tmp_path)) == made | {"person_9.bvh"}
 
 
 def test_live_ends_when_the_reader_of_its_lines_leaves(base):

@@ -21,7 +21,7 @@ from livemesh.stream import load
 from livemesh.stream.sources.files import open_source
 
 from .media import write_video
-from .test_cli import assert_refused
+from .test_cli import assert_refused, files_in
 
 LIVEMESH = Path(sys.executable).with_name("livemesh")
 
@@ -52,11 +52,11 @@ def test_an_interrupted_run_keeps_its_work_and_resumes(livemesh, long_video, tmp
         assert 0 < len(load(tmp_path)) < 720
     if number != signal.SIGTERM:
         assert_refused(livemesh(*job), "--resume")
-        assert_refused(livemesh(*job, "--resume", "--fov", 50), "other settings")
+        assert_refused(livemesh(*job, "--resume", "--hands"), "other settings")
         assert livemesh(*job, "--resume").returncode == 0
         rows = load(tmp_path).rows
         assert (rows["frame"].tolist(), set(rows["track_id"])) == (list(range(720)), {0})
-        assert sorted(path.name for path in tmp_path.iterdir()) == ["motion.npz", "summary.json"]
+        assert files_in(tmp_path) == ["motion.npz", "summary.json"]
 
 
 def test_a_part_of_a_file(livemesh, base, tmp_path):
@@ -147,7 +147,7 @@ def test_a_full_disk_is_named_and_leaves_no_half_file(livemesh, base, tmp_path):
         resource.setrlimit(resource.RLIMIT_FSIZE, (120_000,) * 2)
 
     assert_refused(livemesh("process", base, "--out", tmp_path, preexec_fn=small_files), "File too large")
-    assert sorted(path.name for path in tmp_path.iterdir()) == [".unfinished", "motion.npz", "summary.json"]
+    assert files_in(tmp_path) == [".unfinished", "motion.npz", "summary.json"]
     assert json.loads((tmp_path / "summary.json").read_text())["frames"] == len(load(tmp_path)) == 30
 
 

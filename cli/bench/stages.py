@@ -7,10 +7,11 @@ from pathlib import Path
 
 from ...engines import catalog
 from ...exports.overlay.video import overlay_name, write_overlay
-from ...exports.results.job import progress
+from ...exports.progress import begin_stage
 from ...stream.session import Session
 from ...stream.sources.files import open_source
 from ..options import models_from, settings_from
+from ..progress import progress_bars
 from ..tables import print_table
 
 
@@ -29,7 +30,8 @@ def _bench_file(options: Namespace) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         for title in ("Warming up", "Timing"):
             session = Session(source, settings_from(options), models)
-            with progress(title, source.frame_count and 2 * source.frame_count) as advance:
+            with progress_bars() as show:
+                advance = begin_stage(title, source.frame_count and 2 * source.frame_count, show)
                 start_s = time.perf_counter()
                 motion = session.motion(advance)
                 tracked_s = time.perf_counter()

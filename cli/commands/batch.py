@@ -1,21 +1,23 @@
 """`livemesh process` on many files: a subfolder for each, here or on a Ray cluster."""
 
-import json
 import os
 import re
+import threading
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from tqdm import tqdm
 
 from ...engines.models import Models
-from ...exports.results.job import UNFINISHED, Job
+from ...exports.results.folder import is_finished
+from ...exports.results.job import JobOptions, run_job
 from ...scene.errors import LivemeshError, describe
-from ..options import models_from
+from ..options import ModelChoice, models_from
 from ..signals import stopping_gently
 from ..tables import print_table
 
@@ -29,14 +31,18 @@ Row = tuple[str, str]
 """A state, and what there is to say."""
 
 
-def process_many(options: Namespace) -> int:
+def process_many(options: Namespace, job: JobOptions) -> int:
     folders = _result_folders(options.inputs, options.out)
-    options.resume = not options.overwrite
-    rows: dict[Path, Row] = {
-        path: ("skipped", "done before") for path in folders if _is_done(path, folders[path], options)
-    }
+    job = job if job.earlier == "overwrite" else replace(job, earlier="complete")
+    job = replace(job, models_folder=options.models)
+    choice = ModelChoice.of(options)
+    done = [path for path, out in folders.items() if job.earlier == "complete" and is_finished(out)]
+    rows = {path: _attempt(path, folders[path], job, choice.load) for path in done}  # These need no networks.
     if waiting := {path: out for path, out in folders.items() if path not in rows}:
-        finished = (_on_cluster if options.ray else _here)(waiting, options)
+        if options.ray:
+            finished = _on_cluster(waiting, job, choice, options.ray)
+        else:
+            finished = _here(waiting, job, models_from(options))
         rows |= dict(iter(tqdm(finished, "Processing", len(waiting), leave=False, unit=" files", disable=None)))
     print_table(("file", "state", ""), *((path.name, *rows[path]) for path in folders))
     states = Counter(state for state, _ in rows.values())
@@ -60,67 +66,49 @@ def _result_folders(inputs: list[Path], out: Path) -> dict[Path, Path]:
     return {path: out / (path.stem if by_stem[path] else path.name) for path in paths}
 
 
-def _is_done(path: Path, out: Path, options: Namespace) -> bool:
-    try:
-        summary = json.loads((out / "summary.json").read_bytes())
-        return not options.overwrite and not (out / UNFINISHED).exists() and summary["source"] == path.name
-    except (OSError, ValueError, KeyError):
-        return False
-
-
-def _attempt(path: Path, out: Path, options: Namespace, models: Models, started: Callable[[Job], object]) -> Row:
+def _attempt(
+    path: Path, out: Path, job: JobOptions, load_models: Callable[[], Models], stop: threading.Event | None = None
+) -> Row:
     """Whatever goes wrong with one file, the others go on."""
+    if stop and stop.is_set():
+        return "stopped", "not started"
     try:
-        started(job := Job(path, out, options))
-        outcome = job.run(models, show_progress=False)
-    except KeyboardInterrupt:
-        return "stopped", "while drawing"
+        outcome = run_job(path, out, job, load_models, stop=stop)
     except Exception as error:
         return "failed", describe(error)
-    found = f"{outcome.frames} frames, {outcome.people} people, {outcome.seconds:.1f} s"
-    return "stopped" if outcome.interrupted else "done", "; ".join(filter(None, (found, outcome.stopped_early)))
+    found = f"{outcome.frames} frames, {outcome.people} people, {outcome.seconds:.1f} s" if outcome.frames else ""
+    return outcome.state, "; ".join(filter(None, (found, outcome.note)))
 
 
-def _here(folders: Mapping[Path, Path], options: Namespace) -> Iterator[tuple[Path, Row]]:
+def _here(folders: Mapping[Path, Path], job: JobOptions, models: Models) -> Iterator[tuple[Path, Row]]:
     """Several files at once, so that one's slow start and end overlap another's middle."""
-    models = models_from(options)
-    running = dict[Path, Job]()
-    stopping = list[bool]()
-
-    def stop() -> None:
-        stopping.append(True)
-        for job in list(running.values()):
-            job.stop()
-
-    def attempt(path: Path) -> tuple[Path, Row]:
-        try:
-            if stopping:
-                return path, ("stopped", "not started")
-            return path, _attempt(path, folders[path], options, models, lambda job: running.update({path: job}))
-        finally:
-            running.pop(path, None)
-
-    with stopping_gently(stop), ThreadPoolExecutor(models.parallel_calls // 2 + 1, "livemesh-file") as pool:
-        for future in as_completed([pool.submit(attempt, path) for path in folders]):
-            yield future.result()
+    stop = threading.Event()
+    with stopping_gently(stop.set), ThreadPoolExecutor(models.parallel_calls // 2 + 1, "livemesh-file") as pool:
+        pending = {pool.submit(_attempt, path, out, job, lambda: models, stop): path for path, out in folders.items()}
+        for future in as_completed(pending):
+            yield pending[future], future.result()
 
 
-def _on_cluster(folders: Mapping[Path, Path], options: Namespace) -> Iterator[tuple[Path, Row]]:
+def _on_cluster(
+    folders: Mapping[Path, Path], job: JobOptions, choice: ModelChoice, address: str
+) -> Iterator[tuple[Path, Row]]:
     """Every node needs livemesh, and the same paths. A file whose worker dies is resumed by another."""
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     try:
         import ray
 
-        ray.init(options.ray, log_to_driver=False, logging_level="ERROR")
+        ray.init(address, log_to_driver=False, logging_level="ERROR")
     except ImportError as error:
         raise LivemeshError('--ray needs an extra; in the checkout, run: pip install ".[cluster]"') from error
     except (ConnectionError, ValueError) as error:
-        raise LivemeshError(f"cannot reach the Ray cluster at {options.ray}: {describe(error)}") from error
+        raise LivemeshError(f"cannot reach the Ray cluster at {address}: {describe(error)}") from error
     try:
         cores = min(2, *(node["Resources"].get("CPU", 2) or 2 for node in ray.nodes()))
         task = ray.remote(num_cpus=cores, max_retries=3)(_on_worker)
-        absolute = Namespace(**{k: v.resolve() if isinstance(v, Path) else v for k, v in vars(options).items()})
-        pending = {task.remote(path.absolute(), out.absolute(), absolute): path for path, out in folders.items()}
+        choice = choice._replace(folder=choice.folder and choice.folder.resolve())
+        intrinsics = job.settings.intrinsics and Path(job.settings.intrinsics).resolve()
+        job = replace(job, settings=replace(job.settings, intrinsics=intrinsics), models_folder=choice.folder)
+        pending = {task.remote(path.absolute(), out.absolute(), job, choice): path for path, out in folders.items()}
         while pending:
             (ready,), _ = ray.wait(list(pending))
             try:
@@ -132,14 +120,10 @@ def _on_cluster(folders: Mapping[Path, Path], options: Namespace) -> Iterator[tu
         ray.shutdown()
 
 
-def _on_worker(path: Path, out: Path, options: Namespace) -> Row:
-    try:
-        models = _worker_models(options.models, options.engine, options.backend, options.refine, options.quality)
-    except (LivemeshError, OSError) as error:
-        return "failed", describe(error)
-    return _attempt(path, out, options, models, lambda _: None)
+def _on_worker(path: Path, out: Path, job: JobOptions, choice: ModelChoice) -> Row:
+    return _attempt(path, out, job, lambda: _worker_models(choice))
 
 
 @cache
-def _worker_models(folder: Path | None, engine: str, backend: str, refine: bool, quality: str) -> Models:
-    return Models(folder, engine=engine, backend=backend, refine=refine, quality=quality)
+def _worker_models(choice: ModelChoice) -> Models:
+    return choice.load()

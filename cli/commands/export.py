@@ -3,22 +3,27 @@
 from argparse import Namespace
 from pathlib import Path
 
-from ... import exports
-from ...exports.overlay.footage import overlay_in
-from ...exports.registry import exported
+from ...exports.exporting import add_exports
+from ...exports.registry import Export, export_named
+from ...exports.results.folder import ResultFolder, overlay_in
 from ...stream import load
+from ..progress import progress_bars
+
+MAX_NAMED_FILES = 4
 
 
 def export(options: Namespace) -> None:
-    motion = load(options.input, options.models)
-    folder = folder_of(options.input)
-    out = options.out or folder
-    person = options.person
-    exports.export(motion, out, options.export, person=person, overwrite=options.overwrite, overlay=overlay_in(folder))
-    for name in options.export:
-        files = sorted(path.name for path in exported(out, [name], person))
-        print(f"{name}: {f'{len(files)} files' if len(files) > 4 else ', '.join(files) or 'nobody to write'}")
-    print(f"Results: {out}")
+    options.input.stat()  # A result that is not there is named before any folder is made for it.
+    source = folder_of(options.input)
+    wanted = [Export(format, options.person) for format in options.export]
+    with ResultFolder(options.out or source) as folder, progress_bars() as show:
+        motion = load(options.input, options.models)
+        names = add_exports(folder, motion, wanted, options.overwrite, overlay_in(source), show)
+    for format in options.export:
+        files = [name for name in names if (named := export_named(name)) and named.format == format]
+        listed = f"{len(files)} files" if len(files) > MAX_NAMED_FILES else ", ".join(files)
+        print(f"{format}: {listed or 'nobody to write'}")
+    print(f"Results: {folder.path}")
 
 
 def folder_of(result: Path) -> Path:

@@ -8,12 +8,9 @@ from contextlib import ExitStack, closing, redirect_stdout, suppress
 from pathlib import Path
 from typing import TextIO
 
-from ...exports import export
-from ...exports.overlay.footage import overlay_in
-from ...exports.results.job import earlier_results
-from ...exports.results.recorder import PENDING, Recorder, remove_stale
-from ...scene.errors import LivemeshError
-from ...scene.motion import Motion
+from ...exports.results.folder import ResultFolder
+from ...exports.results.recorder import Recorder, check_room_to_record
+from ...scene.errors import LivemeshError, describe
 from ...scene.results import FrameResult
 from ...stream.session import Session
 from ...stream.sources.live_inputs import Webcam, open_live
@@ -55,18 +52,15 @@ def _live(options: Namespace, lines: TextIO) -> None:
     settings = settings_from(options)
     source = open_live(options.input, options.loop)
     given = Path(options.input) if options.input else None
-    earlier = set()
     if options.record:
-        if (options.record / PENDING).is_dir() and not options.overwrite:
-            advice = f"`livemesh recover {options.record}` saves it, and --overwrite discards it"
-            raise LivemeshError(f"{options.record} holds a recording that has not ended; {advice}")
-        earlier = earlier_results(given, options.record, options.overwrite, "--record")
+        with ResultFolder(options.record, "--record") as folder:
+            check_room_to_record(folder, options.overwrite, options.export, given)
     models = models_from(options)
     session = Session(source, settings, models)
-    recording = _Recording(session, options.export, earlier)
+    status = _Status()
+    source.on_status = status.of_source
+    recording = _Recording(session, options.export, status.of_recording)
     consumers: list[Callable[[FrameResult], object]] = [recording]
-    listeners: list[Callable[[str], object]] = [_print_status]
-    source.on_status = lambda status: [listener(status) for listener in listeners]
 
     with ExitStack() as stack:
         stack.callback(recording.stop)
@@ -84,7 +78,7 @@ def _live(options: Namespace, lines: TextIO) -> None:
             if has_opened(window, options):
                 recording.on_change = lambda is_on: setattr(window, "is_recording", is_on)
                 consumers.append(window)
-                listeners.append(window.say)
+                status.viewers.append(window.say)
             else:
                 view = "web"
         if view == "web":
@@ -94,14 +88,14 @@ def _live(options: Namespace, lines: TextIO) -> None:
             broadcast = stack.enter_context(closing(Broadcast(source.name)))
             stack.enter_context(serving(options, models, broadcast))
             consumers.append(lambda result: broadcast(result, source.received_s))
-            listeners.append(broadcast.say)
+            status.viewers.append(broadcast.say)
         else:
             print(
                 f"Tracking {source.name} ({models.engine.name} engine on {models.backend.name}). Ctrl-C stops.",
                 flush=True,
             )
         if options.record:
-            recording.start(options.record)
+            recording.start(options.record, options.overwrite)
         _run(session, consumers)
     if source.damage:
         print(f"Incomplete: {source.damage}.")
@@ -121,28 +115,56 @@ def _run(session: Session, consumers: list[Callable[[FrameResult], object]]) -> 
     print(f"Tracked {tracked} of {offered} frames, with {len(people)} {'person' if len(people) == 1 else 'people'}.")
 
 
-def _print_status(status: str) -> None:
-    if status:
-        print(f"livemesh: {status}", file=sys.stderr)
+class _Status:
+    """What is wrong, for the terminal and the viewers. A recording's failure stays shown until the next recording."""
+
+    def __init__(self) -> None:
+        self.viewers: list[Callable[[str], object]] = []
+        self._source = ""
+        self._recording = ""
+
+    def of_source(self, status: str) -> None:
+        self._source = status
+        self._tell(status)
+
+    def of_recording(self, status: str) -> None:
+        self._recording = status
+        self._tell(status)
+
+    def _tell(self, news: str) -> None:
+        for say in self.viewers:
+            say(self._recording or self._source)
+        if news:
+            with suppress(OSError):  # The terminal's text may be going to the disk that is full.
+                print(f"livemesh: {news}", file=sys.stderr, flush=True)
 
 
 class _Recording:
     """Started by `--record`, and turned on and off from the window's thread."""
 
-    def __init__(self, session: Session, formats: tuple[str, ...], earlier: set[Path]) -> None:
-        """`earlier` are the files that the first recording replaces."""
+    def __init__(self, session: Session, formats: tuple[str, ...], on_status: Callable[[str], object]) -> None:
         self.on_change: Callable[[bool], object] = lambda is_on: None
         self._session = session
         self._formats = formats
-        self._earlier = earlier
+        self._on_status = on_status
         self._recorder: Recorder | None = None
 
     def __call__(self, result: FrameResult) -> None:
         if recorder := self._recorder:
             recorder(result)
 
-    def start(self, folder: Path) -> None:
-        self._recorder = Recorder(folder, self._session.source.name, self._session.models, self._session.settings)
+    def start(self, folder: Path, overwrite: bool = False) -> None:
+        session = self._session
+        self._on_status("")
+        self._recorder = Recorder(
+            folder,
+            session.source.name,
+            session.models,
+            session.settings,
+            overwrite=overwrite,
+            formats=self._formats,
+            on_failure=self._failed,
+        )
         self.on_change(True)
 
     def stop(self) -> None:
@@ -151,11 +173,6 @@ class _Recording:
         self.on_change(False)
         if recorder and (frames := recorder.finish()):
             print(f"Recorded {frames} frames in {recorder.folder}", flush=True)
-            remove_stale(self._earlier)
-            if self._formats:
-                motion = Motion.load(recorder.folder / "motion.npz", [self._session.models.engine.body])
-                export(motion, recorder.folder, self._formats, overlay=overlay_in(recorder.folder))
-        self._earlier = set()
 
     def toggle(self) -> None:
         try:
@@ -164,4 +181,9 @@ class _Recording:
             elif not (folder := Path(time.strftime("livemesh-%Y%m%d-%H%M%S"))).exists():
                 self.start(folder)
         except (OSError, LivemeshError) as error:
-            print(f"livemesh: cannot record: {error}", file=sys.stderr)
+            self._on_status(f"Cannot record: {describe(error)}")
+
+    def _failed(self, problem: str) -> None:
+        recorder = self._recorder
+        self.on_change(recorder is not None and recorder.is_recording)
+        self._on_status(problem)

@@ -1,13 +1,17 @@
 """`livemesh process` and `livemesh demo`."""
 
 import sys
+import threading
 from argparse import Namespace
+from contextlib import ExitStack
+from functools import cache
 
 from ...engines import catalog
 from ...engines.models import Models
 from ...engines.store import ModelStore
-from ...exports.results.job import Job, Outcome
-from ..options import models_from
+from ...exports.results.job import JobOptions, Outcome, run_job
+from ..options import models_from, settings_from
+from ..progress import progress_bars
 from ..signals import stopping_gently
 
 _LENS_WORDS = {
@@ -26,26 +30,40 @@ def demo(options: Namespace) -> int:
 
 
 def process(options: Namespace) -> int:
+    job = JobOptions(
+        settings=settings_from(options),
+        start_s=options.start,
+        end_s=options.end,
+        overlay=options.overlay,
+        formats=options.export,
+        earlier="overwrite" if options.overwrite else "resume" if options.resume else "refuse",
+    )
     if len(options.inputs) > 1 or options.inputs[0].is_dir() or options.ray:
         from .batch import process_many
 
-        return process_many(options)
-    job = Job(options.inputs[0], options.out, options)
-    models = models_from(options)
-    with stopping_gently(job.stop):
-        outcome = job.run(models)
-    if outcome.interrupted:
-        print(
-            f"livemesh: {outcome.stopped_early}, which are saved in {options.out}; --resume carries on", file=sys.stderr
-        )
+        return process_many(options, job)
+    stop = threading.Event()
+    with ExitStack() as stack:
+
+        @cache
+        def load_models() -> Models:
+            models = models_from(options)
+            stack.enter_context(stopping_gently(stop.set))  # Until now there was nothing to save.
+            return models
+
+        show = stack.enter_context(progress_bars())
+        outcome = run_job(options.inputs[0], options.out, job, load_models, show, stop)
+    if outcome.state == "stopped":
+        print(f"livemesh: {outcome.note}; --resume carries on", file=sys.stderr)
         return 130
-    _report(outcome, models)
+    _report(outcome, load_models())
     print(f"Results: {options.out}")
     return 0
 
 
 def _report(outcome: Outcome, models: Models) -> None:
     shot = outcome.first_shot
+    assert shot
     found = {0: "Nobody", 1: "1 person"}.get(outcome.people, f"{outcome.people} people")
     frames = "1 frame" if outcome.frames == 1 else f"{outcome.frames} frames"
     print(f"{found} in {frames}, in {outcome.seconds:.1f} s ({models.engine.name} engine on {models.backend.name}).")
@@ -53,5 +71,5 @@ def _report(outcome: Outcome, models: Models) -> None:
     print(f"Lens: {shot.camera.vfov_deg:.1f} degrees vertically{give_or_take} ({_LENS_WORDS[shot.lens_source]}).")
     if shot.camera_moves:
         print("The camera moves, so there is no floor: positions are relative to the camera.")
-    if outcome.stopped_early:
-        print(f"Incomplete: {outcome.stopped_early}.")
+    if outcome.note:
+        print(f"Incomplete: {outcome.note}.")

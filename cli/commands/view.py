@@ -4,7 +4,7 @@ from argparse import Namespace
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 
-from ...exports.overlay.footage import overlay_in
+from ...exports.results.folder import overlay_in
 from ...scene.results import FrameResult
 from ...stream import load
 from ...viewers.replay import Replay

@@ -1,5 +1,6 @@
-"""BVH: one skeleton a person, in metres, at a constant rate for the whole clip."""
+"""BVH: one skeleton a person, in metres, at a constant rate."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +12,19 @@ from ...scene.arrays import Array
 from ..clip import Clip, Performer
 from ..humanoid import mixamo_names, offsets_m, rest_joints_m
 
+WHOLE_CLIP_SHARE = 0.5
+"""A person who is in this share of the frames gets the whole clip. Others get their own span, to bound the size."""
+
 
 def write_bvh(clip: Clip, folder: Path) -> None:
     for person in clip.people():
-        pose, pelvis_m, _ = person.at(clip.even_times_s)
+        times_s = clip.even_times_s
+        if len(person.rows) < WHOLE_CLIP_SHARE * len(clip.times_s):
+            first, last = (int(abs(times_s - time_s).argmin()) for time_s in person.rows["time_s"][[0, -1]])
+            times_s = times_s[first : last + 1]
+            start = {"first_frame": first, "first_s": round(float(times_s[0]), 6)}
+            (folder / f"{person.name}.bvh.json").write_text(json.dumps(start) + "\n", encoding="utf-8")
+        pose, pelvis_m, _ = person.at(times_s)
         nodes, joints = _skeleton(person)
         angles_rad = np.zeros(pose.shape)
         for column, joint in enumerate(joints):

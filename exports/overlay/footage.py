@@ -10,13 +10,8 @@ from ...scene.arrays import Image
 from ...scene.motion import Motion
 from ...stream.sources.files import Video, open_source
 
-OVERLAY_NAMES = ("overlay.mp4", "overlay.jpg")
 MAX_SKIP_FRAMES = 30
 """Farther ahead than this, seeking is quicker than decoding on."""
-
-
-def overlay_in(folder: Path) -> Path | None:
-    return next(filter(Path.is_file, (folder / name for name in OVERLAY_NAMES)), None)
 
 
 class Footage:

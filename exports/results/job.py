@@ -1,132 +1,199 @@
-"""One file's whole job: track, save, draw, export."""
+"""One file's whole job: observe, solve and publish. The command line, a cluster and a server all call `run_job`."""
 
+import math
 import shutil
+import threading
 import time
-from argparse import Namespace
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
-from tqdm import tqdm
 
-from ...cli.options import settings_from
 from ...engines.models import Models
 from ...scene.errors import LivemeshError
+from ...scene.motion import Motion
 from ...scene.results import Shot
+from ...stream import load
 from ...stream.session import Session
-from ...stream.sources.files import open_source
-from .. import export
-from ..overlay.footage import OVERLAY_NAMES, overlay_in
+from ...stream.settings import Settings
+from ...stream.sources.files import Source, fingerprint, open_source
+from ..exporting import add_exports
 from ..overlay.video import overlay_name, write_overlay
-from ..registry import exported
-from .summary import write_summary
+from ..progress import OnProgress, Progress, begin_stage, unwatched
+from ..registry import Export, export_named
+from .folder import ResultFolder, is_finished, overlay_in
+from .publish import foreseen_names, publish
+from .summary import read_summary
 
-RESULT_NAMES = ("motion.npz", "summary.json", *OVERLAY_NAMES)
-UNFINISHED = ".unfinished"
-"""The folder, among the results, of the run's journal. It is removed last, so it marks a run that did not end."""
+LENGTH_TOLERANCE_FRAMES = 2
+"""How far the length that a file states may be from the number of its frames."""
+
+_REQUEST = "request.txt"
+"""Among a run's observations: all that was asked for. With it, damage can be told from a different request."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobOptions:
+    settings: Settings = field(default_factory=Settings)
+    start_s: float = 0.0
+    end_s: float = math.inf
+    overlay: bool = True
+    formats: tuple[str, ...] = ()
+    earlier: Literal["refuse", "overwrite", "resume", "complete"] = "refuse"
+    """What to do about earlier work in the folder. `complete` resumes an interrupted run, and to a finished result of
+    the same file only adds the formats that it lacks."""
+    models_folder: Path | None = None
+    """The store that has the body of such a finished result, if that is not the open one."""
 
 
 class Outcome(NamedTuple):
-    frames: int
-    people: int
-    seconds: float
-    first_shot: Shot
-    stopped_early: str
-    interrupted: bool
+    state: Literal["done", "skipped", "stopped"]
+    note: str
+    """Why the result is incomplete, or what was done instead of tracking."""
+    frames: int = 0
+    people: int = 0
+    seconds: float = 0.0
+    first_shot: Shot | None = None
 
 
-class Job:
-    def __init__(self, path: Path, out: Path, options: Namespace) -> None:
-        """Checks all that can be checked before the networks are loaded."""
-        self._start_s = time.perf_counter()
-        self._out = out
-        self._options = options
-        self._settings = settings_from(options)
-        self._source = open_source(path, options.start, options.end)
-        self._session: Session | None = None
-        self._stopping = False
-        unfinished = (out / UNFINISHED).is_dir()
-        if unfinished and not (options.resume or options.overwrite):
-            raise LivemeshError(f"{out} holds a run that was interrupted; add --resume or --overwrite")
-        self._earlier = earlier_results(path, out, options.overwrite or unfinished)
+class _Stopped(Exception):
+    """Ends drawing or exporting from within its progress callback."""
 
-    def stop(self) -> None:
-        """From any thread: save what has been tracked, and end."""
-        self._stopping = True
-        if self._session:
-            self._session.stop()
 
-    def run(self, models: Models, show_progress: bool = True) -> Outcome:
-        out = self._out
-        source = self._source
-        journal = self._out / UNFINISHED
-        self._session = session = Session(source, self._settings, models)
-        if self._stopping:
+def run_job(
+    path: Path,
+    out: Path,
+    options: JobOptions,
+    load_models: Callable[[], Models],
+    on_progress: OnProgress = unwatched,
+    stop: threading.Event | None = None,
+) -> Outcome:
+    """Make the result of the file at `path` in the folder `out`.
+
+    `load_models` is called once all that can be checked without the networks has been. Setting `stop`, from any thread,
+    ends the job so that it can be resumed; the frames so far are saved unless they would replace an earlier result.
+    """
+    start_s = time.perf_counter()
+    stop = stop or threading.Event()
+
+    def unless_stopped(progress: Progress) -> None:
+        on_progress(progress)
+        if stop.is_set():
+            raise _Stopped(progress.stage.lower())
+
+    def draw(stage: Path) -> Path:
+        overlay = stage / overlay_name(source)
+        write_overlay(source, motion, overlay, session.stopwatch, begin_stage("Drawing", len(motion), unless_stopped))
+        return overlay
+
+    try:
+        if options.earlier == "complete" and is_finished(out):
+            return _complete(path, out, options, unless_stopped)
+        source = open_source(path, options.start_s, options.end_s)
+        content = fingerprint(path)
+        with ResultFolder(out) as folder:
+            _check_room(folder, path, source, options)
+            models = load_models()
+            session = Session(source, options.settings, models)
+            is_continued = _prepare_observations(folder, session, content, options)
+            motion = _track(folder, session, is_continued, on_progress, stop)
+            run = {
+                "engine": models.engine.name,
+                "backend": models.backend.name,
+                "causal": options.settings.causal,
+                "tracking_s": round(time.perf_counter() - start_s, 2),
+            }
+            if session.was_stopped:
+                is_own_start = is_continued and not folder.listing.is_whole and folder.listing.fingerprint == content
+                if folder.replaceable() and not is_own_start:
+                    return Outcome("stopped", f"{motion.stopped_early}; the earlier result in {out} stays")
+                publish(folder, motion, run, fingerprint=content, is_whole=False)
+                return Outcome("stopped", f"{motion.stopped_early}, which are saved in {out}")
+            publish(
+                folder,
+                motion,
+                run,
+                draw=draw if options.overlay else None,
+                exports=[Export(format) for format in options.formats],
+                fingerprint=content,
+                on_progress=unless_stopped,
+            )
+            folder.end_run()
+    except _Stopped as stage:
+        return Outcome("stopped", f"stopped while {stage}")
+    people = len(np.unique(motion.rows["track_id"]))
+    return Outcome("done", motion.stopped_early, len(motion), people, time.perf_counter() - start_s, motion.shots[0])
+
+
+def _check_room(folder: ResultFolder, path: Path, source: Source, options: JobOptions) -> None:
+    was_interrupted = folder.unfinished.is_dir()
+    if was_interrupted and options.earlier == "refuse":
+        raise LivemeshError(f"{folder.path} holds a run that was interrupted; add --resume or --overwrite")
+    names = foreseen_names(folder, overlay_name(source) if options.overlay else None, options.formats)
+    folder.check_room(names, options.earlier == "overwrite" or was_interrupted, path)
+
+
+def _prepare_observations(folder: ResultFolder, session: Session, content: str, options: JobOptions) -> bool:
+    """Put the observations that can be used again in `folder.unfinished`, and say whether there are any."""
+    models = session.models
+    request = repr((content, options.start_s, options.end_s, options.settings, models.engine.name, models.quality))
+    usable = [path for path in (folder.unfinished, folder.cache) if path.is_dir() and session.can_continue(path)]
+    if options.earlier != "overwrite" and folder.unfinished not in usable:
+        earlier = folder.unfinished / _REQUEST
+        if earlier.is_file() and earlier.read_bytes() not in (b"", request.encode()):
+            raise LivemeshError("the interrupted run had another input or other settings; use those, or --overwrite")
+    for path in (folder.unfinished, folder.cache):
+        if path not in usable[:1]:
+            shutil.rmtree(path, ignore_errors=True)
+    if usable[:1] == [folder.cache]:
+        folder.cache.replace(folder.unfinished)
+    folder.unfinished.mkdir(exist_ok=True)
+    (folder.unfinished / _REQUEST).write_bytes(request.encode())
+    return bool(usable)
+
+
+def _track(
+    folder: ResultFolder, session: Session, is_continued: bool, on_progress: OnProgress, stop: threading.Event
+) -> Motion:
+    has_observations = is_continued
+
+    def on_frame() -> None:
+        nonlocal has_observations
+        has_observations = True
+        advance()
+        if stop.is_set():
             session.stop()
-        if not self._options.resume:
-            shutil.rmtree(journal, ignore_errors=True)
-        resuming = journal.exists()
-        frames = 0
-        journal.mkdir(parents=True, exist_ok=True)
-        with progress("Tracking", source.frame_count, show_progress) as advance:
 
-            def on_frame() -> None:
-                nonlocal frames
-                frames += 1
-                advance()
-
-            try:
-                motion = session.motion(on_frame, journal)
-            finally:
-                if not frames and not resuming:
-                    shutil.rmtree(journal)
-
-        motion.save(out / "motion.npz")
-        for stale in {*self._earlier, *out.glob(".partial-*")} - {out / "motion.npz"}:
-            stale.unlink()
-        run = {
-            "engine": models.engine.name,
-            "backend": models.backend.name,
-            "causal": self._settings.causal,
-            "tracking_s": round(time.perf_counter() - self._start_s, 2),
-        }
-        write_summary(motion, run, out / "summary.json")
-        if not session.was_stopped:
-            if self._options.overlay:
-                with progress("Drawing", len(motion), show_progress) as advance:
-                    write_overlay(
-                        source, motion, out / overlay_name(source), session.stopwatch, self._unless_stopping(advance)
-                    )
-            export(motion, out, self._options.export, overlay=overlay_in(out))
-            shutil.rmtree(journal)
-        people = len(np.unique(motion.rows["track_id"]))
-        seconds = time.perf_counter() - self._start_s
-        return Outcome(len(motion), people, seconds, motion.shots[0], motion.stopped_early, session.was_stopped)
-
-    def _unless_stopping(self, advance: Callable[[], object]) -> Callable[[], object]:
-        def step() -> None:
-            if self._stopping:
-                raise KeyboardInterrupt
-            advance()
-
-        return step
+    try:
+        advance = begin_stage("Tracking", session.source.frame_count, on_progress)
+        return session.motion(on_frame, folder.unfinished)
+    finally:
+        if not has_observations:
+            shutil.rmtree(folder.unfinished, ignore_errors=True)
 
 
-@contextmanager
-def progress(title: str, frames: int | None, show: bool = True) -> Iterator[Callable[[], object]]:
-    with tqdm(desc=title, total=frames, unit=" frames", leave=False, disable=None if show else True) as bar:
-        yield bar.update
-
-
-def earlier_results(source: Path | None, out: Path, overwrite: bool, flag: str = "--out") -> set[Path]:
-    """The files of an earlier run, exports included, which the caller may replace."""
-    if out.exists() and not out.is_dir():
-        raise LivemeshError(f"{flag} must be a folder, and {out} is a file")
-    earlier = {out / name for name in RESULT_NAMES if (out / name).exists()} | exported(out)
-    if source and source.exists() and any(path.samefile(source) for path in earlier):
-        raise LivemeshError(f"the results would replace the input, {source}; choose another {flag}")
-    if earlier and not overwrite:
-        raise LivemeshError(f"{min(earlier)} exists; add --overwrite to replace it, or choose another {flag}")
-    return earlier
+def _complete(path: Path, out: Path, options: JobOptions, on_progress: OnProgress) -> Outcome:
+    """Add the formats that a finished result lacks, if it is of this file."""
+    with ResultFolder(out) as folder:
+        note = "done before"
+        if folder.listing.fingerprint:
+            is_same = folder.listing.fingerprint == fingerprint(path)
+        else:  # Version 1 kept no fingerprint.
+            summary = read_summary(out)
+            frames = open_source(path, options.start_s, options.end_s).frame_count or 0
+            is_as_long = abs(summary.get("frames", math.inf) - frames) <= LENGTH_TOLERANCE_FRAMES
+            is_same = summary.get("source") == path.name and is_as_long
+            note = "done before, going by its name and length"
+        if not is_same:
+            advice = "add --overwrite to replace it, or choose another --out"
+            raise LivemeshError(f"{out} holds the result of a different file; {advice}")
+        present = {export.format for export in folder.exports() if export.person is None}
+        for name in folder.listing.inherited:  # Version 1 did not note whether an export was of everyone.
+            if (named := export_named(name)) and named.person is not None:
+                present.add(named.format)
+        if not (missing := [format for format in options.formats if format not in present]):
+            return Outcome("skipped", note)
+        add_exports(folder, load(out, options.models_folder), map(Export, missing), False, overlay_in(out), on_progress)
+    return Outcome("done", f"{note}; exported {', '.join(missing)}")

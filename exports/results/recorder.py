@@ -5,14 +5,13 @@ import queue
 import shutil
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, closing, suppress
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 
 import av
-from filelock import FileLock, Timeout
 
 from ...engines.models import Models
 from ...scene.body import BodyModel
@@ -23,36 +22,70 @@ from ...stream.recording import Recording
 from ...stream.settings import Settings
 from ..overlay.draw import draw_people
 from ..overlay.video import VideoWriter, new_mp4
-from .summary import write_summary
+from ..registry import Export
+from .folder import RECORDING, ResultFolder
+from .publish import foreseen_names, publish
+from .summary import read_summary
 
-RECORDED_NAMES = ("motion.npz", "summary.json", "overlay.mp4")
-PENDING = ".recording"
-"""The folder, among the results, that a recording is written to as it comes. It outlasts only a run that is killed."""
 MAX_WAITING_PICTURES = 30
 """When drawing and encoding fall this far behind, the overlay skips frames. `motion.npz` never does."""
 
+_OVERLAY = "overlay.mp4"
+_RESULTS = "results"
+
+
+def check_room_to_record(
+    folder: ResultFolder, overwrite: bool, formats: Sequence[str], source: Path | None = None
+) -> None:
+    """Refuse a folder in which a recording would replace what it may not."""
+    if folder.recording.is_dir() and not overwrite:
+        advice = f"`livemesh recover {folder.path}` saves it, and --overwrite discards it"
+        raise LivemeshError(f"{folder.path} holds a recording that has not ended; {advice}")
+    folder.check_room(foreseen_names(folder, _OVERLAY, formats), overwrite, source)
+
 
 class Recorder:
-    """Call it with each result, from any thread, and then `finish` it."""
+    """Call it with each result, from any thread, and then `finish` it. It holds the folder's lock until then."""
 
     def __init__(
-        self, folder: Path, source: str, models: Models, settings: Settings, max_s: float = float("inf")
+        self,
+        folder: Path,
+        source: str,
+        models: Models,
+        settings: Settings,
+        *,
+        max_s: float = float("inf"),
+        overwrite: bool = False,
+        formats: Sequence[str] = (),
+        on_failure: Callable[[str], object] = lambda problem: None,
     ) -> None:
+        """`on_failure` is told in a sentence, from another thread, as soon as something cannot be written."""
         self.folder = folder
         self._end_s = time.monotonic() + max_s
-        self._pending = folder / PENDING
-        self._pending.mkdir(parents=True, exist_ok=True)
-        self._lock = _lock(folder)
-        (self._pending / "overlay.mp4").unlink(missing_ok=True)
-        run = {"engine": models.engine.name, "backend": models.backend.name, "causal": True}
-        self._recording = Recording.begin(self._pending / "results", models.engine.body, source, settings.mirror, **run)
+        self._exports = [Export(format) for format in formats]
+        self._on_failure = on_failure
+        with ExitStack() as stack:
+            self._result = stack.enter_context(ResultFolder(folder, "--record"))
+            check_room_to_record(self._result, overwrite, formats)
+            self._pending = self._result.recording
+            shutil.rmtree(self._pending, ignore_errors=True)
+            self._pending.mkdir()
+            run = {"engine": models.engine.name, "backend": models.backend.name, "causal": True}
+            body = models.engine.body
+            self._recording = Recording.begin(self._pending / _RESULTS, body, source, settings.mirror, **run)
+            self._result.end_run()
+            stack.pop_all()
         self._waiting: queue.SimpleQueue[FrameResult | None] = queue.SimpleQueue()
         self._finished = threading.Event()
         self._thread = ThreadPoolExecutor(1, "livemesh-record")
         self._written = self._thread.submit(self._write)
 
+    @property
+    def is_recording(self) -> bool:
+        return not (self._finished.is_set() or self._written.done()) and time.monotonic() <= self._end_s
+
     def __call__(self, result: FrameResult) -> None:
-        if not (self._finished.is_set() or self._written.done()) and time.monotonic() <= self._end_s:
+        if self.is_recording:
             self._waiting.put(result if self._waiting.qsize() < MAX_WAITING_PICTURES else replace(result, image=None))
 
     def finish(self) -> int:
@@ -64,37 +97,53 @@ class Recorder:
         return len(self._recording)
 
     def _write(self) -> None:
+        with self._result:
+            try:
+                with closing(self._recording):
+                    overlay_problem = self._record()
+                    motion = self._recording.motion() if len(self._recording) else None
+                if motion is None:
+                    shutil.rmtree(self._pending)
+                else:
+                    publish(self._result, motion, self._recording.run, stage=self._pending, exports=self._exports)
+            except (OSError, LivemeshError) as error:
+                problem = f"the motion is saved in {self.folder}, but not its exports: {describe(error)}"
+                if self._pending.exists():
+                    advice = f"`livemesh recover {self.folder}` saves what was recorded"
+                    problem = f"cannot write the recording ({describe(error)}); {advice}"
+                if not self._finished.is_set():
+                    self._finished.set()
+                    self._on_failure(f"The recording has stopped: {describe(error)}")
+                raise LivemeshError(problem) from error
+        if overlay_problem:
+            raise LivemeshError(f"the motion is saved in {self.folder}, but not the overlay: {overlay_problem}")
+
+    def _record(self) -> str:
+        """Write results until the last, and give the reason why there is no overlay, if there is none."""
         results = self._gathered()
-        failure = None
         try:
-            with self._lock, closing(self._recording):
-                try:
-                    self._write_overlay(results)
-                except OSError as error:
-                    failure = error
-                    (self._pending / "overlay.mp4").unlink(missing_ok=True)  # Which makes room for the motion.
-                for _ in results:
-                    pass
-                _publish(self._recording, self.folder)
-        except (OSError, LivemeshError) as error:
-            advice = f"`livemesh recover {self.folder}` saves what was recorded"
-            raise LivemeshError(f"cannot write the recording ({describe(error)}); {advice}") from error
-        shutil.rmtree(self._pending)
-        if failure:
-            raise LivemeshError(f"the motion is saved in {self.folder}, but not the overlay: {failure.strerror}")
+            self._write_overlay(results)
+        except OSError as error:
+            (self._pending / _OVERLAY).unlink(missing_ok=True)  # Which makes room for the motion.
+            problem = error.strerror or describe(error)
+            self._on_failure(f"Recording the motion only, without the overlay: {problem}")
+            for _ in results:
+                pass
+            return problem
+        return ""
 
     def _gathered(self) -> Iterator[FrameResult]:
         while (result := self._waiting.get()) is not None:
             try:
                 self._recording.add(result)
             except OSError as error:  # As it is, it would be taken for the overlay's.
-                raise LivemeshError(describe(error)) from error
+                raise LivemeshError(error.strerror or describe(error)) from error
             yield result
 
     def _write_overlay(self, results: Iterator[FrameResult]) -> None:
         if (first := next(results, None)) is None:
             return
-        with new_mp4(self._pending / "overlay.mp4", survives_a_kill=True) as output:
+        with new_mp4(self._pending / _OVERLAY, survives_a_kill=True) as output:
             video = VideoWriter(output, first.camera.size_px, 30, first.time_s)
             for result in itertools.chain([first], results):
                 if result.image is not None:
@@ -104,38 +153,23 @@ class Recorder:
             video.finish()
 
 
-def recover(folder: Path, bodies: Sequence[BodyModel]) -> int:
+def recover(path: Path, bodies: Sequence[BodyModel], overwrite: bool = False) -> int:
     """Finish the recording that a killed run left, and give its number of frames."""
-    with _lock(folder), closing(Recording.left_in(folder / PENDING / "results", bodies)) as recording:
-        _mend(folder / PENDING / "overlay.mp4")
-        _publish(recording, folder, f"the recording was cut off after {len(recording)} frames")
-    shutil.rmtree(folder / PENDING)
-    return len(recording)
-
-
-def remove_stale(earlier: set[Path]) -> None:
-    """Of the files that were in a recording's folder before it, those that it has not replaced."""
-    for path in earlier:
-        if path.name not in RECORDED_NAMES:
-            path.unlink(missing_ok=True)
-
-
-def _lock(folder: Path) -> AbstractContextManager[object]:
-    try:
-        return FileLock(folder / PENDING / "lock", thread_local=False).acquire(blocking=False)
-    except Timeout as error:
-        raise LivemeshError(f"another run is still recording in {folder}") from error
-
-
-def _publish(recording: Recording, folder: Path, stopped_early: str = "") -> None:
-    if not len(recording):
-        return
-    motion = recording.motion(stopped_early)
-    motion.save(folder / "motion.npz")
-    write_summary(motion, recording.run, folder / "summary.json")
-    (folder / "overlay.mp4").unlink(missing_ok=True)  # An earlier one would not match.
-    with suppress(FileNotFoundError):
-        (folder / PENDING / "overlay.mp4").replace(folder / "overlay.mp4")
+    if not (path / RECORDING).is_dir():
+        raise LivemeshError(f"{path} holds no recording that was cut off; for `process`, use --resume")
+    with ResultFolder(path, "folder") as folder:
+        if not folder.recording.is_dir():  # It was killed while it was published, which the folder has now finished.
+            return int(read_summary(path)["frames"])
+        folder.check_room(foreseen_names(folder, _OVERLAY, ()), overwrite)
+        with closing(Recording.left_in(folder.recording / _RESULTS, bodies)) as recording:
+            if not len(recording):
+                shutil.rmtree(folder.recording, ignore_errors=True)
+                raise LivemeshError(f"the recording in {path} was cut off before its first frame was kept")
+            motion = recording.motion(f"the recording was cut off after {len(recording)} frames")
+        _mend(folder.recording / _OVERLAY)
+        folder.end_run()
+        publish(folder, motion, recording.run, stage=folder.recording)
+    return len(motion)
 
 
 def _mend(overlay: Path) -> None:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from ...scene.arrays import Array
 from ...scene.files import atomic_path
 from ...scene.motion import Motion
 from ...scene.rows import by_track, height_m
+from ..registry import SUMMARY
 
 RUN_KEYS = "engine", "backend", "causal", "tracking_s"
 
@@ -38,6 +40,14 @@ def write_summary(motion: Motion, run: Mapping[str, object], path: Path) -> None
     }
     with atomic_path(path) as partial:
         partial.write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
+
+
+def read_summary(folder: Path) -> dict[str, Any]:
+    """The summary of the result in a folder; empty if it is missing or damaged."""
+    try:
+        return dict(json.loads((folder / SUMMARY).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}
 
 
 def _person(rows: Array, motion: Motion) -> dict[str, float]:

@@ -8,6 +8,7 @@ import shutil
 import tempfile
 import threading
 import time
+import zipfile
 from collections.abc import Callable
 from contextlib import closing, suppress
 from functools import cached_property, partial
@@ -15,6 +16,7 @@ from pathlib import Path
 from typing import Literal
 
 from ...engines.models import Models
+from ...exports.results.listing import result_names_in
 from ...exports.results.recorder import Recorder
 from ...scene.arrays import Image
 from ...scene.errors import LivemeshError
@@ -31,6 +33,8 @@ from .stamp import unstamped
 
 Mode = Literal["send", "upload", "watch"]
 """The visitor sends video; or uploads a file and watches that; or watches the server's own source."""
+
+_CANNOT_RECORD = "The server could not write the recording. Its disk may be full."
 
 
 class Visit:
@@ -125,8 +129,7 @@ class Visit:
             case {"type": "record", "on": True}:
                 self._start_recording()
             case {"type": "record", "on": False}:
-                if self._recorder and not self._saving:
-                    self._saving = asyncio.create_task(self._save(self._recorder))
+                self._stop_recording()
             case {"type": "play", "on": bool(is_on)} if self._replay:
                 self._replay.play(is_on)
             case {"type": "seek", "frame": int(frame)} if self._replay:
@@ -202,18 +205,31 @@ class Visit:
     def _start_recording(self) -> None:
         if self._recorder is None and self._models:
             source = self._broadcast.source if self._broadcast else "browser"
-            folder = self.folder / "recording"
-            self._recorder = Recorder(folder, source, self._models, self._settings, self._limits.recording_s)
+            try:
+                self._recorder = Recorder(
+                    self.folder / "recording",
+                    source,
+                    self._models,
+                    self._settings,
+                    max_s=self._limits.recording_s,
+                    overwrite=True,
+                    on_failure=lambda _: self._loop.call_soon_threadsafe(self._stop_recording),
+                )
+            except OSError:
+                self._send({"type": "recorded", "frames": 0, "problem": _CANNOT_RECORD})
+
+    def _stop_recording(self) -> None:
+        if self._recorder and not self._saving and not self.is_over:
+            self._saving = asyncio.create_task(self._save(self._recorder))
 
     async def _save(self, recorder: Recorder) -> None:
         try:
             if frames := await asyncio.to_thread(recorder.finish):
-                stem = str(recorder.folder)
-                self.download = Path(await asyncio.to_thread(shutil.make_archive, stem, "zip", stem))
+                self.download = await asyncio.to_thread(_zipped, recorder.folder)
             problem = "" if frames else "No frames came while it was recording."
         except (OSError, LivemeshError):
             frames = 0
-            problem = "The server could not write the recording. Its disk may be full."
+            problem = _CANNOT_RECORD
         self._recorder = self._saving = None
         self._send({"type": "recorded", "frames": frames, "problem": problem})
 
@@ -228,3 +244,11 @@ class Visit:
                 self._recorder.finish()
         if "folder" in vars(self):
             shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def _zipped(folder: Path) -> Path:
+    """An archive, beside a result's folder, of its files without the hidden ones."""
+    with zipfile.ZipFile(path := folder.with_suffix(".zip"), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name in result_names_in(folder):
+            archive.write(folder / name, name)
+    return path

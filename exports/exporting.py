@@ -1,0 +1,96 @@
+"""Writing a motion's exports into a folder. Only the standard library is imported until one is written."""
+
+import importlib
+from collections.abc import Iterable
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..scene.errors import LivemeshError
+from .progress import OnProgress, begin_stage, unwatched
+from .registry import FORMATS, PER_FRAME, USUAL, Export, export_named, format_names
+from .results.folder import ResultFolder
+from .results.listing import result_names_in
+
+if TYPE_CHECKING:
+    from ..scene.motion import Motion
+
+
+def export(
+    motion: "Motion",
+    folder: str | PathLike[str],
+    formats: str | Iterable[str] = USUAL,
+    *,
+    person: int | None = None,
+    overwrite: bool = False,
+    overlay: str | PathLike[str] | None = None,
+) -> list[Path]:
+    """Write the files, and give their paths. The report takes its key frames from `overlay`, if there is one.
+
+    `overwrite` replaces earlier exports, but never a file that livemesh did not write.
+    """
+    wanted = [Export(format, person) for format in format_names(formats)]
+    with ResultFolder(Path(folder)) as result:
+        names = add_exports(result, motion, wanted, overwrite, None if overlay is None else Path(overlay))
+    return [result.path / name for name in names]
+
+
+def add_exports(
+    folder: ResultFolder,
+    motion: "Motion",
+    wanted: Iterable[Export],
+    overwrite: bool,
+    overlay: Path | None,
+    on_progress: OnProgress = unwatched,
+) -> list[str]:
+    """Add exports to a folder, all or none, in place of earlier ones of the same kind. Gives the files' names."""
+    wanted = list(wanted)
+    earlier = [name for name in folder.replaceable() if any(_covers(one, name) for one in wanted)]
+    if earlier and not overwrite:
+        advice = "add --overwrite to replace it, or choose another --out"
+        raise LivemeshError(f"{folder.path / min(earlier)} exists; {advice}")
+    files = write_exports(folder.new_stage(), motion, wanted, overlay, on_progress)
+    folder.add(files, superseded=earlier)
+    return list(files)
+
+
+def write_exports(
+    stage: Path, motion: "Motion", wanted: Iterable[Export], overlay: Path | None, on_progress: OnProgress
+) -> dict[str, int | None]:
+    """Write exports into a stage. Gives each file's name, with the person that its export was limited to."""
+    files: dict[str, int | None] = {}
+    for format, person in wanted:
+        from .clip import Clip
+
+        clip = Clip(_only(motion, person), overlay)
+        module, function = FORMATS[format].writer.split(":")
+        write = getattr(importlib.import_module(f".formats.{module}", __package__), function)
+        steps = len(clip.motion.rows) if format in PER_FRAME else 1
+        advance = begin_stage(f"Exporting {format}", steps, on_progress)
+        if format in PER_FRAME:
+            (stage / format).mkdir(exist_ok=True)
+            write(clip, stage / format, advance)
+        else:
+            write(clip, stage)
+            advance()
+        files |= {name: person for name in result_names_in(stage) if _covers(Export(format, person), name)}
+    return files
+
+
+def _covers(wanted: Export, name: str) -> bool:
+    """Whether a file of this name is one that the export may write."""
+    named = export_named(name)
+    if named is None or named.format != wanted.format:
+        return False
+    return wanted.person is None or named.person in (None, wanted.person)
+
+
+def _only(motion: "Motion", person: int | None) -> "Motion":
+    if person is None:
+        return motion
+    ids = motion.rows["track_id"]
+    if person not in ids:
+        found = ", ".join(map(str, sorted(set(ids.tolist()))))
+        raise LivemeshError(f"there is no person {person} in the results, which have {found or 'nobody'}")
+    return replace(motion, rows=motion.rows[ids == person])
