@@ -236,3 +236,27 @@ def test_scale_exports_the_same_people_again_and_keeps_the_overlay(command, job,
     job(out := tmp_path / "drawn", overlay=True)
     assert command("scale", out, "--height", 1.3, "--out", out, "--overwrite")[0] == 0
     assert overlay_in(out) == out / "overlay.mp4"
+
+
+def test_overwriting_with_other_solver_settings_skips_the_image_networks(job, models, tmp_path, monkeypatch):
+    chosen = Settings(height_m=1.4, smoothing=0, fov_deg=50)
+    job(tmp_path / "fresh", settings=chosen)
+    job(tmp_path / "again")
+    monkeypatch.setattr(models, "landmarker", None)
+    monkeypatch.setattr(models, "detector", None)
+    job(tmp_path / "again", settings=chosen, earlier="overwrite")
+    fresh, again = (load(tmp_path / name).rows["keypoints3d"] for name in ("fresh", "again"))
+    assert abs(again - fresh).max() < 0.001
+
+
+@pytest.mark.parametrize("damage", ["emptied", "halved", "scrambled", "another input"])
+def test_a_cache_that_cannot_be_used_is_discarded(job, base, tmp_path, damage):
+    job(tmp_path / "fresh")
+    job(tmp_path / "again", **{"path": base, "start_s": 0.8} if damage == "another input" else {})
+    for path in filter(lambda path: path.is_file(), (tmp_path / "again/.livemesh/observations").rglob("*")):
+        whole = path.read_bytes()
+        half = whole[: len(whole) // 2]
+        path.write_bytes({"emptied": b"", "halved": half, "scrambled": half + b"\xff\n" * len(half)}.get(damage, whole))
+    job(tmp_path / "again", earlier="overwrite")
+    fresh, again = (load(tmp_path / name).rows["keypoints3d"] for name in ("fresh", "again"))
+    assert abs(again - fresh).max() < 0.001

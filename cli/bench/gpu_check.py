@@ -5,10 +5,9 @@ import tempfile
 import time
 from argparse import Namespace
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -22,7 +21,6 @@ from ...scene.region import Crops
 
 if TYPE_CHECKING:
     from ...engines.backends.device import Device
-    from ...scene.body import BodyModel
 
 TARGET_MS = {1: 5.0, 8: 15.0}
 """Crop to mesh on an H100, by the number of people."""
@@ -154,18 +152,10 @@ def _meshes(network: Network, skin: Callable[..., object], crops: Crops, tokens:
 
 def _product_skinning() -> Callable[..., Array]:
     from ...scene.body import open_body
+    from .stand_in import smpl_sized
 
     body = smpl_sized(open_body())
     return lambda rotations, betas, transl: body.skin(body.rest_vertices(betas), rotations, betas, transl)
-
-
-def smpl_sized(body: "BodyModel") -> "BodyModel":
-    """The first 10 betas and 24 joints; the vertices of later joints go with the nearest of those above them."""
-    owners = np.arange(len(body.parents), dtype=np.int32)
-    for joint in owners[24:]:
-        owners[joint] = owners[body.parents[joint]]
-    skeleton: dict[str, Any] = {"rest_joints": body.rest_joints[:11, :24], "parents": body.parents[:24]}
-    return replace(body, shape_dirs=body.shape_dirs[:10], skin_joints=owners[body.skin_joints], **skeleton)
 
 
 def plain_mesh(rotations: Array, betas: Array, transl: Array) -> Array:

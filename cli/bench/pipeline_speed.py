@@ -16,7 +16,7 @@ from ...engines.official.engine import CameraHmrEngine
 from ...engines.store import ModelStore
 from ...scene.body import open_body
 from ...stream import Settings, capture
-from .gpu_check import smpl_sized
+from .stand_in import smpl_sized
 
 _FRAMES, _WINDOW = (75, 105), np.s_[392:992, 884:1484]
 """Where the demo's clip shows one person."""
