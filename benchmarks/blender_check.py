@@ -28,7 +28,7 @@ MAX_ERROR_MM = 2.0
 def joints_z_up(motion: Motion, clip: Clip, row: np.ndarray) -> np.ndarray:
     state = (part[0].astype(float) for part in posed(row))
     joints = pose_joints(*state, motion.body.rest_joints.astype(float), motion.body.parents)[1]
-    T = clip.T_upright_camera[motion.frame_shot[row["frame"][0]]]
+    T = clip.T_upright_camera[row["frame"][0]]
     return (joints @ T[:3, :3].T + T[:3, 3])[:, [0, 2, 1]] * (1, -1, 1)
 
 

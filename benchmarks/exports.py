@@ -18,6 +18,7 @@ import numpy as np
 from livemesh.exports import export
 from livemesh.exports.anatomy import bend_rad
 from livemesh.exports.registry import USUAL
+from livemesh.scene.camera_track import CameraTrack
 from livemesh.scene.skeleton import KEYPOINTS, SIDES, indices
 from livemesh.stream import Models, Motion, Settings, capture
 
@@ -43,7 +44,9 @@ def lengthened(motion: Motion, fps: float) -> Motion:
     rows["frame"], rows["time_s"] = frames.repeat(2), frames.repeat(2) / fps
     rows["track_id"] = np.tile([0, 1], len(frames))
     rows["transl"][1::2, 0] += 1
-    return replace(motion, rows=rows, frame_time_s=frames / fps, frame_shot=np.zeros(len(frames), np.int32))
+    return replace(
+        motion, rows=rows, cameras=CameraTrack.fixed(motion.shots[:1], np.zeros(len(frames), np.int32), frames / fps)
+    )
 
 
 def main(options: argparse.Namespace, folder: Path) -> None:

@@ -35,22 +35,14 @@ class Clip:
         """The source's own, but for any that repeat or go back."""
         self.tracks = by_track(motion.rows["track_id"])
 
-    @cached_property
+    @property
     def T_upright_camera(self) -> Array:
-        """(shots, 4, 4). Live results find their floor late, so a shot with none takes the one its people go on to."""
-        shots = list(self.motion.shots)
-        row_shots = self.motion.frame_shot[self.motion.rows["frame"]]
-        for track in self.tracks:
-            visited = np.unique(row_shots[track])
-            floored = [n for n in visited if shots[n].T_world_camera is not None]
-            for n in visited if floored else ():
-                if shots[n].T_world_camera is None and not shots[n].camera_moves:
-                    shots[n] = shots[min(floored, key=lambda other: abs(other - n))]
-        return np.array([shot.T_upright_camera for shot in shots])
+        """(frames, 4, 4)"""
+        return self.motion.cameras.T_upright_camera
 
     @property
     def has_floor(self) -> bool:
-        return bool(self.T_upright_camera[:, 1, 3].all())
+        return bool(self.motion.cameras.has_floor.all())
 
     @cached_property
     def even_times_s(self) -> Array:
@@ -73,7 +65,7 @@ class Clip:
         for name in _KEPT:
             rows[name] = self.motion.rows[name][track]
         pelvis = self.body.rest_joints[:, 0]
-        T = self.T_upright_camera[self.motion.frame_shot[rows["frame"]]]
+        T = self.T_upright_camera[rows["frame"]]
         rows["time_s"] = self.times_s[rows["frame"]]
         rows["pose"][:, 0] = (Rotation.from_matrix(T[:, :3, :3]) * Rotation.from_rotvec(rows["pose"][:, 0])).as_rotvec()
         rest_pelvis_m = pelvis[0] + rows["betas"] @ pelvis[1:]

@@ -15,6 +15,7 @@ from .camera import Camera
 from .camera_track import CameraTrack
 from .errors import LivemeshError
 from .files import atomic_path
+from .floor_guess import with_guessed_floors
 from .results import PART_COLUMNS, FrameResult, Shot, row_type
 
 FORMAT_VERSION = 2
@@ -46,9 +47,7 @@ class Motion:
 
     rows: Array
     """`results.row_type` records, by frame and then by id."""
-    frame_time_s: Array
-    frame_shot: Array
-    shots: Sequence[Shot]
+    cameras: CameraTrack
     body: BodyModel
     source: str
     stopped_early: str = ""
@@ -58,17 +57,30 @@ class Motion:
     choices: Choices = field(default_factory=Choices)
 
     @property
-    def cameras(self) -> CameraTrack:
-        return CameraTrack(self.shots, self.frame_shot, self.frame_time_s)
+    def shots(self) -> Sequence[Shot]:
+        return self.cameras.shots
+
+    @property
+    def frame_time_s(self) -> Array:
+        return self.cameras.frame_time_s
+
+    @property
+    def frame_shot(self) -> Array:
+        return self.cameras.frame_shot
+
+    @property
+    def frame_T_world_camera(self) -> Array:
+        """(frames, 4, 4) to a frame with Y up and the floor at 0; NaN where no floor was found."""
+        return self.cameras.T_world_camera
 
     def __len__(self) -> int:
         return len(self.frame_time_s)
 
     def __iter__(self) -> Iterator[FrameResult]:
         starts = np.searchsorted(self.rows["frame"], np.arange(len(self) + 1))
-        for index, (time_s, shot) in enumerate(zip(self.frame_time_s, self.frame_shot, strict=True)):
+        for index, time_s in enumerate(self.frame_time_s):
             rows = self.rows[starts[index] : starts[index + 1]]
-            yield FrameResult(index, float(time_s), self.shots[shot], rows, self.body)
+            yield FrameResult(index, float(time_s), self.cameras.shot_at(index), rows, self.body)
 
     def save(self, path: str | PathLike[str]) -> None:
         shots = [shot_values(shot) for shot in self.shots]
@@ -80,6 +92,8 @@ class Motion:
                 **{name: self.rows[name] for name in self.rows.dtype.names or ()},
                 frame_time_s=self.frame_time_s,
                 frame_shot=self.frame_shot,
+                frame_T_world_camera=self.frame_T_world_camera,
+                frame_T_upright_camera=self.cameras.T_upright_camera,
                 **{f"shot_{key}": [shot[key] for shot in shots] for key in _SHOT_KEYS},
                 K=camera.K,
                 vfov_deg=camera.vfov_deg,
@@ -125,16 +139,19 @@ def _read(stored: Mapping[str, Array], body: BodyModel) -> Motion:
     shots = [shot_from(dict(zip(by_shot, values, strict=True))) for values in zip(*by_shot.values(), strict=True)]
     choices = Choices(frozenset(map(int, stored.get("sized_ids", ()))), bool(stored.get("plants_feet", True)))
     about = stored["source"].item(), stored["stopped_early"].item(), stored["mirrored"].item(), choices
-    motion = Motion(rows, stored["frame_time_s"], stored["frame_shot"], shots, body, *about)
-    return motion if stored["format_version"] > 1 else with_cuts_from_ids(motion)
+    cameras = CameraTrack.fixed(shots, stored["frame_shot"], stored["frame_time_s"])
+    if stored["format_version"] == 1:
+        return Motion(rows, from_version_1(cameras, rows), body, *about)
+    has_floor = np.isfinite(stored["frame_T_world_camera"]).all((1, 2))
+    return Motion(rows, cameras.with_poses(stored["frame_T_upright_camera"], has_floor), body, *about)
 
 
-def with_cuts_from_ids(motion: Motion) -> Motion:
-    """Format version 1 did not say which shots follow a cut. But an id never crosses one."""
-    row_shots = motion.frame_shot[motion.rows["frame"]]
-    ids = [set(motion.rows["track_id"][row_shots == n].tolist()) for n in range(len(motion.shots))]
-    shots = [replace(shot, after_cut=not n or ids[n].isdisjoint(ids[n - 1])) for n, shot in enumerate(motion.shots)]
-    return replace(motion, shots=shots)
+def from_version_1(cameras: CameraTrack, rows: Array) -> CameraTrack:
+    """Format version 1 had no guessed floors, and did not say which shots follow a cut. But no id crosses one."""
+    row_shots = cameras.frame_shot[rows["frame"]]
+    ids = [set(rows["track_id"][row_shots == n].tolist()) for n in range(len(cameras.shots))]
+    shots = [replace(shot, after_cut=not n or ids[n].isdisjoint(ids[n - 1])) for n, shot in enumerate(cameras.shots)]
+    return with_guessed_floors(replace(cameras, shots=shots), rows)
 
 
 def shot_values(shot: Shot) -> dict[str, Any]:

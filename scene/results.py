@@ -1,6 +1,6 @@
 """What livemesh finds: people in frames. Metres in the camera's frame (x right, y down, z forward), and pixels."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, Literal
 
@@ -12,6 +12,9 @@ from .camera import Camera
 from .skeleton import KEYPOINTS
 
 LensSource = Literal["fov", "intrinsics", "metadata", "estimate", "prior"]
+
+T_LEVEL_CAMERA = np.diag([1.0, -1, -1, 1])
+"""Turns the frame of a level camera Y up, looking along -Z."""
 
 PART_COLUMNS = {"hand_confidence": (2,)}
 """The shapes of the result columns that parts fill. Each is zero without its part, and in a file that lacks it."""
@@ -26,16 +29,21 @@ class Shot:
     vfov_sd_deg: float = 0.0
     """The standard deviation of the field of view."""
     T_world_camera: Array | None = None
-    """(4, 4) to a frame with Y up and the floor at 0, if the floor is known. The camera is above its origin."""
+    """(4, 4) to a frame with Y up and the floor at 0, if the floor is known. The camera starts above its origin."""
     camera_moves: bool = False
-    """There is then no world frame."""
+    """If it does, only the shot of a `FrameResult` has a pose: that of its frame."""
     after_cut: bool = True
     """Whether it starts a take. Otherwise only the picture's size or the lens's estimate has changed."""
+    T_guessed_camera: Array = field(default_factory=lambda: T_LEVEL_CAMERA, repr=False)
+    """What stands in for the world where the floor is not known."""
 
     @property
     def T_upright_camera(self) -> Array:
-        """To the world if there is one, and otherwise to the camera's own frame turned Y up, looking along -Z."""
-        return np.diag([1.0, -1, -1, 1]) if self.T_world_camera is None else self.T_world_camera
+        """To the world if there is one, and otherwise to a level frame in which people stand at about 0."""
+        return self.T_guessed_camera if self.T_world_camera is None else self.T_world_camera
+
+    def posed(self, T_upright_camera: Array, has_floor: bool) -> "Shot":
+        return replace(self, T_world_camera=T_upright_camera if has_floor else None, T_guessed_camera=T_upright_camera)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,10 +90,17 @@ class FrameResult:
     body: BodyModel = field(repr=False)
     image: Image | None = field(default=None, repr=False)
     """The upright picture, where results come frame by frame."""
+    T_start_camera: Array = field(default_factory=lambda: np.eye(4), repr=False)
+    """Where results come frame by frame: the camera's pose in its frame at the start of the take."""
 
     @property
     def camera(self) -> Camera:
         return self.shot.camera
+
+    @property
+    def T_world_camera(self) -> Array | None:
+        """(4, 4) to a frame with Y up and the floor at 0, if the floor is known."""
+        return self.shot.T_world_camera
 
     @property
     def people(self) -> list[Person]:

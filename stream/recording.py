@@ -10,12 +10,22 @@ import numpy as np
 
 from ..scene.arrays import Array
 from ..scene.body import BodyModel
-from ..scene.motion import Choices, Motion, find_body, shot_from, shot_values, with_cuts_from_ids
+from ..scene.camera_track import CameraTrack
+from ..scene.floor_guess import with_guessed_floors
+from ..scene.motion import Choices, Motion, find_body, from_version_1, shot_from, shot_values
 from ..scene.results import FrameResult, Shot, row_type
 from ..scene.storage import new_records
 from .ledger import Ledger, Note, read_journal
 
-_FRAME = np.dtype([("time_s", "f8"), ("shot", "i4")])
+_FRAME = np.dtype(
+    [
+        ("time_s", "f8"),
+        ("shot", "i4"),
+        ("T_start_camera", "f8", (4, 4)),
+        ("T_upright_camera", "f8", (4, 4)),
+        ("has_floor", "?"),
+    ]
+)
 
 
 class Recording:
@@ -35,22 +45,21 @@ class Recording:
         shutil.rmtree(folder, ignore_errors=True)
         return cls(folder, body, {"body": [body.name, body.hash], "source": source, "mirrored": mirrored, "run": run})
 
-    @staticmethod
-    def left_in(folder: Path, bodies: Sequence[BodyModel]) -> "LeftRecording":
-        return LeftRecording(folder, bodies)
-
     def __len__(self) -> int:
         return self._ledger.count("frames")
 
     def add(self, result: FrameResult) -> None:
         rows = result.rows.copy()
         rows["frame"] = len(self)
-        self._shot_count += self._shot is None or self._shot.camera is not result.camera
+        shot = result.shot
+        is_new = self._shot is None or self._shot.camera is not shot.camera
+        self._shot_count += is_new
         note = None
-        if result.shot is not self._shot:  # It may also be the same shot, with its floor found.
-            self._shot = result.shot
-            note = {str(self._shot_count - 1): shot_values(result.shot)}
-        self._ledger.add(note, frames=np.array([(result.time_s, self._shot_count - 1)], _FRAME), records=rows)
+        if is_new or (self._shot and shot.camera_moves != self._shot.camera_moves):
+            note = {str(self._shot_count - 1): shot_values(shot)}
+        self._shot = shot
+        pose = result.T_start_camera, shot.T_upright_camera, shot.T_world_camera is not None
+        self._ledger.add(note, frames=np.array([(result.time_s, self._shot_count - 1, *pose)], _FRAME), records=rows)
 
     def motion(self, stopped_early: str = "") -> Motion:
         """The results so far. They outlast the folder."""
@@ -93,9 +102,13 @@ class LeftRecording:
             rows[name] = kept[name]
         latest = {n: values for note in self._shot_notes for n, values in note.items()}
         shots = [shot_from(values) for values in latest.values()]
+        cameras = CameraTrack.fixed(shots, np.array(frames["shot"]), np.array(frames["time_s"]))
+        if self._is_version_1:
+            cameras = from_version_1(cameras, rows)
+        else:
+            cameras = with_guessed_floors(_in_last_world(cameras, frames), rows)
         about = self._about["source"], stopped_early, self._about["mirrored"], Choices(plants_feet=False)
-        motion = Motion(rows, np.array(frames["time_s"]), np.array(frames["shot"]), shots, self._body, *about)
-        return with_cuts_from_ids(motion) if self._is_version_1 else motion
+        return Motion(rows, cameras, self._body, *about)
 
     def close(self) -> None:
         self._tables = {name: np.empty(len(table), []) for name, table in self._tables.items()}
@@ -103,8 +116,20 @@ class LeftRecording:
     def _read_version_1(self, commits: list[Note]) -> list[Note]:
         """It had its frames and shots in the commits themselves."""
         frames = [frame for commit in commits for frame in zip(commit["times_s"], commit["frame_shot"], strict=True)]
-        self._tables["frames"] = np.array(frames, _FRAME)
+        self._tables["frames"] = np.array(frames, [("time_s", "f8"), ("shot", "i4")])
         return [commit["shots"] for commit in commits]
+
+
+def _in_last_world(cameras: CameraTrack, frames: Array) -> CameraTrack:
+    """Live, the floor is found late and then corrected. All of a shot takes the one that it ends with, or that its
+    take does."""
+    lasts = np.searchsorted(cameras.frame_shot, np.arange(len(cameras.shots)), "right") - 1
+    for shots, _ in cameras.takes():
+        lasts[shots] = np.where(frames["has_floor"][lasts[shots]], lasts[shots], lasts[shots[-1]])
+    ends = frames[lasts]
+    T_upright_start = ends["T_upright_camera"] @ np.linalg.inv(ends["T_start_camera"])
+    poses = T_upright_start[cameras.frame_shot] @ frames["T_start_camera"]
+    return cameras.with_poses(poses, ends["has_floor"][cameras.frame_shot])
 
 
 def _mapped(path: Path, kind: str) -> Array:

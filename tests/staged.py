@@ -4,6 +4,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from livemesh.scene.body import pose_joints
+from livemesh.scene.camera_track import CameraTrack
 from livemesh.scene.results import Shot, row_type
 from livemesh.scene.rows import derive_columns, posed
 from livemesh.stream import Camera, Motion
@@ -28,7 +29,7 @@ def staged(body, times_s, people, source="clip.mp4"):
     rows = rows[np.lexsort([rows["track_id"], rows["frame"]])]
     shot = Shot(Camera.from_vfov(50, (640, 360)), "fov", T_world_camera=T_WORLD_CAMERA)
     derive_columns(rows, body, [shot.camera] * len(rows))
-    return Motion(rows, times_s, np.zeros(len(times_s), np.int32), [shot], body, source)
+    return Motion(rows, CameraTrack.fixed([shot], np.zeros(len(times_s), np.int32), times_s), body, source)
 
 
 def dancers(body, times_s, source="clip.mp4"):

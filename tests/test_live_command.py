@@ -19,7 +19,6 @@ from livemesh.cli.flags import parser
 from livemesh.cli.main import main
 from livemesh.exports.results import recorder
 from livemesh.stream import LivemeshError, Motion, Settings, track
-from livemesh.viewers.display import Floor
 from livemesh.viewers.web.broadcast import Broadcast
 from livemesh.viewers.window.handle import Window
 from livemesh.viewers.window.process import HEIGHT_PX, PANEL_PX, SCENE_PX
@@ -195,8 +194,7 @@ def test_the_benchmark_finds_the_people_that_it_sends(capsys, monkeypatch):
 
 
 def test_the_floor_is_under_the_feet(results):
-    floor = Floor()
-    T = [floor.T_floor_camera(result) for result in results][-1]
+    T = results[-1].shot.T_upright_camera
     assert abs((results[-1].people[0].vertices() @ T[1, :3] + T[1, 3]).min()) < 0.15
 
 

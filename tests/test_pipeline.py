@@ -55,6 +55,8 @@ def test_the_file_has_the_documented_keys_and_no_pickles(base_motion, tmp_path):
             "shot_camera_moves": (1,),
             "shot_after_cut": (1,),
             "sized_ids": (0,),
+            "frame_T_world_camera": (30, 4, 4),
+            "frame_T_upright_camera": (30, 4, 4),
             "plants_feet": (),
             "mirrored": (),
             "hand_confidence": (30, 2),

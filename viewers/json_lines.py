@@ -7,7 +7,6 @@ from collections.abc import Callable
 from typing import TextIO
 
 from ..scene.results import FrameResult
-from .display import Floor
 from .web.messages import result_message
 
 
@@ -17,10 +16,9 @@ class JsonLines:
     def __init__(self, output: TextIO, on_closed: Callable[[], object]) -> None:
         self._output = output
         self._on_closed = on_closed
-        self._floor = Floor()
 
     def __call__(self, result: FrameResult) -> None:
-        line = json.dumps(result_message(result, self._floor, None), separators=(",", ":"))
+        line = json.dumps(result_message(result, None), separators=(",", ":"))
         try:
             print(line, file=self._output, flush=True)
         except OSError as error:

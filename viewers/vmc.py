@@ -16,7 +16,7 @@ from ..scene.arrays import Array
 from ..scene.camera import Camera
 from ..scene.errors import LivemeshError
 from ..scene.results import FrameResult, Person
-from .display import Floor, distance_m
+from .display import distance_m
 
 PORT = 39539
 MESSAGES_PER_PACKET = 14
@@ -33,7 +33,6 @@ class VmcSender:
     """Call it with each result. It follows the nearest person for as long as they stay."""
 
     def __init__(self, address: str) -> None:
-        self._floor = Floor()
         self._origin_m = np.zeros(3)
         self._track_id: int | None = None
         self._camera: Camera | None = None
@@ -50,7 +49,7 @@ class VmcSender:
             raise LivemeshError(f"cannot send to --vmc {address}: {error}") from error
 
     def __call__(self, result: FrameResult) -> None:
-        T = self._floor.T_floor_camera(result)
+        T = result.shot.T_upright_camera
         person = min(result.people, key=lambda one: (one.track_id != self._track_id, distance_m(one)), default=None)
         bones = self._bones(person, result.camera, T) if person else []
         with suppress(OSError):  # A network that is down for a moment loses a pose, as UDP may anyway.

@@ -86,7 +86,7 @@ class _Scene:
         name = f"camera_{shot}"
         width, height = camera.size_px
         lens = gltf.Perspective(aspectRatio=width / height, yfov=math.radians(camera.vfov_deg), znear=0.05, zfar=1000.0)
-        T = self._clip.T_upright_camera[shot]
+        T = self._clip.T_upright_camera[np.searchsorted(self._clip.motion.frame_shot, shot)]
         self._root(
             name=name,
             camera=_added(self._file.cameras, gltf.Camera(name=name, type="perspective", perspective=lens)),

@@ -18,7 +18,7 @@ from ...scene.body import BodyModel
 from ...scene.errors import LivemeshError, describe
 from ...scene.files import atomic_path
 from ...scene.results import FrameResult
-from ...stream.recording import Recording
+from ...stream.recording import LeftRecording, Recording
 from ...stream.settings import Settings
 from ..overlay.draw import draw_people
 from ..overlay.video import VideoWriter, new_mp4
@@ -161,7 +161,7 @@ def recover(path: Path, bodies: Sequence[BodyModel], overwrite: bool = False) ->
         if not folder.recording.is_dir():  # It was killed while it was published, which the folder has now finished.
             return int(read_summary(path)["frames"])
         folder.check_room(foreseen_names(folder, _OVERLAY, ()), overwrite)
-        with closing(Recording.left_in(folder.recording / _RESULTS, bodies)) as recording:
+        with closing(LeftRecording(folder.recording / _RESULTS, bodies)) as recording:
             if not len(recording):
                 shutil.rmtree(folder.recording, ignore_errors=True)
                 raise LivemeshError(f"the recording in {path} was cut off before its first frame was kept")

@@ -30,7 +30,7 @@ class Part:
 
     name: str
     columns: tuple[Column, ...]
-    """What it observes. Its results go in `scene.results.PART_COLUMNS`."""
+    """What it observes. Its results go in `scene.results.frames.PART_COLUMNS`."""
 
     def observe(self, in_view: InView, sightings: Sightings, pool: Executor) -> None:
         """Fill the part's columns of `sightings`. Networks may be run on `pool`."""

@@ -13,6 +13,7 @@ from ...scene.body import BodyModel
 from ...scene.body_track import BodyTrack
 from ...scene.camera_track import CameraTrack
 from ...scene.errors import LivemeshError
+from ...scene.floor_guess import with_guessed_floors
 from ...scene.motion import Choices, Motion
 from ...scene.results import Shot
 from ...scene.rows import by_track, rows_of, tracks_of
@@ -55,7 +56,7 @@ def solve_offline(
     shots: list[Shot] = [
         replace(shot, camera_moves=take.has_moved) for shot, take in zip(solving.shots.shots, takes, strict=True)
     ]
-    cameras = CameraTrack(shots, frame_shot, np.array(times_s))
+    cameras = CameraTrack.fixed(shots, frame_shot, np.array(times_s))
 
     def solve(rows: Array) -> BodyTrack:
         return BodySolver(int(log.track_id[rows[0]]), solving).offline(log, rows, cameras, scratch)
@@ -73,7 +74,7 @@ def solve_offline(
         with timing("mesh"):
             wanted = [track for track in tracks if settings.wants(track.track_id)]
             rows = rows_of(wanted, solving.body, cameras.cameras, settings.max_people, scratch, pool.map)
-    return Motion(rows, cameras.frame_time_s, frame_shot, cameras.shots, solving.body, "", choices=choices)
+    return Motion(rows, with_guessed_floors(cameras, rows), solving.body, "", choices=choices)
 
 
 def with_heights(motion: Motion, heights: Heights) -> Motion:
@@ -89,7 +90,8 @@ def with_heights(motion: Motion, heights: Heights) -> Motion:
         return KNOWN_UP * (np.eye(3) - np.outer(T_world_camera[1, :3], T_world_camera[1, :3]))
 
     tracks, cameras = _grounded(tracks, motion.cameras, motion.body, up_information, choices, None)
-    return replace(motion, rows=rows_of(tracks, motion.body, cameras.cameras), shots=cameras.shots, choices=choices)
+    rows = rows_of(tracks, motion.body, cameras.cameras)
+    return replace(motion, rows=rows, cameras=with_guessed_floors(cameras, rows), choices=choices)
 
 
 def _is_real(log: Sightings, rows: Array, cameras: CameraTrack) -> bool:
@@ -124,4 +126,4 @@ def _grounded(
             for n in members:
                 shots[n] = replace(shots[n], T_world_camera=world)
         grounded += present
-    return grounded, replace(cameras, shots=shots)
+    return grounded, CameraTrack.fixed(shots, cameras.frame_shot, cameras.frame_time_s)

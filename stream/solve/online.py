@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from ...scene.body import BodyModel
 from ...scene.body_track import BodyTrack
-from ...scene.results import FrameResult, Shot
+from ...scene.floor_guess import RunningGuess
+from ...scene.results import T_LEVEL_CAMERA, FrameResult, Shot
 from ...scene.rows import rows_of
 from ...trackers.camera.floor import feet_seen, find_floor
 from ...trackers.camera.shots import Take
@@ -34,6 +35,7 @@ class OnlineSolver:
         shot = solving.shots.shots[shot_number]
         if observation.camera.after_cut:
             self._floor = RunningFloor(solving.shots.takes[shot_number], solving.body)
+            self._guess = RunningGuess()
             self._people = {}
         tracks = self._tracks(observation, shot_number)
         heights = heights_by_id(tracks, solving.settings.height_m)  # The lowest id has been there longest.
@@ -44,6 +46,8 @@ class OnlineSolver:
         with solving.stopwatch.timing("mesh"):
             wanted = [track for track in tracks if solving.settings.wants(track.track_id)]
             rows = rows_of(wanted, solving.body, lambda _: [shot.camera])
+        if shot.T_world_camera is None:
+            shot = shot.posed(self._guess.lowered(T_LEVEL_CAMERA, rows, observation.time_s), has_floor=False)
         return FrameResult(observation.frame, observation.time_s, shot, rows, solving.body)
 
     def _tracks(self, observation: Observation, shot: int) -> list[BodyTrack]:

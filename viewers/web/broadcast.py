@@ -15,7 +15,7 @@ from av.video.reformatter import VideoReformatter
 from ...scene.arrays import Image
 from ...scene.results import FrameResult
 from ...stream.sources.live import Newest
-from ..display import Floor, picture_of
+from ..display import picture_of
 from .messages import Message, result_message
 from .stamp import NUMBERS, stamped
 
@@ -82,15 +82,13 @@ class Broadcast:
         self._thread.join()
 
     def _send_all(self) -> None:
-        floor = Floor()
         for number, (result, received_s) in enumerate(self._newest):
             if not (watchers := self.watchers):
                 continue
             image = stamped(picture_of(result, MAX_SIDE_PX, MAX_SIDE_PX), number)
             by_video = [watcher for watcher in watchers if not watcher.wants_jpeg]
             shown = Shown(
-                result_message(result, floor, number % NUMBERS)
-                | ({"playing": self.replay.is_playing} if self.replay else {}),
+                result_message(result, number % NUMBERS) | ({"playing": self.replay.is_playing} if self.replay else {}),
                 received_s,
                 self._packets(image, any(watcher.wants_keyframe for watcher in by_video)) if by_video else [],
                 _jpeg(image) if len(by_video) < len(watchers) else b"",

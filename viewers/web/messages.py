@@ -10,12 +10,12 @@ from ...scene.arrays import Array
 from ...scene.body import BodyModel
 from ...scene.raster import vertex_normals
 from ...scene.results import FrameResult
-from ..display import Floor, distance_m, height_m, lens_words
+from ..display import distance_m, height_m, lens_words
 
 Message = dict[str, Any]
 
 
-def result_message(result: FrameResult, floor: Floor, stamp: int | None) -> Message:
+def result_message(result: FrameResult, stamp: int | None) -> Message:
     camera = result.camera
     return {
         "type": "result",
@@ -31,7 +31,7 @@ def result_message(result: FrameResult, floor: Floor, stamp: int | None) -> Mess
             "lens_source": result.shot.lens_source,
             "lens_words": lens_words(result.shot),
         },
-        "T_floor_camera": _listed(floor.T_floor_camera(result)),
+        "T_floor_camera": _listed(result.shot.T_upright_camera),
         "floor_known": result.shot.T_world_camera is not None,
         "people": [
             {

@@ -24,7 +24,6 @@ from ...scene.results import FrameResult
 from ...stream.session import Session
 from ...stream.settings import Settings
 from ...stream.sources.live import LiveSource
-from ..display import Floor
 from .broadcast import Broadcast, Shown
 from .limits import Limits
 from .links import RtcLink, SocketLink
@@ -68,7 +67,6 @@ class Visit:
         self._recorder: Recorder | None = None
         self._saving: asyncio.Task[None] | None = None
         self._stamp: int | None = None
-        self._floor = Floor()
 
     @cached_property
     def folder(self) -> Path:
@@ -193,7 +191,7 @@ class Visit:
                     if self._broadcast:
                         self._broadcast(result, source.received_s)
                     else:
-                        self.show(Shown(result_message(result, self._floor, self._stamp), source.received_s, [], b""))
+                        self.show(Shown(result_message(result, self._stamp), source.received_s, [], b""))
                         self.record(result)
         except LivemeshError as error:
             reason = str(error)

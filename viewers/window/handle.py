@@ -20,7 +20,7 @@ from ...exports.overlay.paint import colour_of
 from ...scene.arrays import Array, Image
 from ...scene.errors import LivemeshError
 from ...scene.results import FrameResult
-from ..display import Floor, distance_m, height_m, lens_words, picture_of
+from ..display import distance_m, height_m, lens_words, picture_of
 from .process import BACKGROUND, BAR_PX, FIRST_COLUMN, HEIGHT_PX, PANEL_PX, show
 
 if TYPE_CHECKING:
@@ -67,7 +67,6 @@ class Window:
         self._mirrored = mirrored
         self._status = ""
         self._paused = False
-        self._floor = Floor()
         self._result: FrameResult | None = None
         self._arrivals_s: deque[float] = deque(maxlen=30)
         self._changed = threading.Event()
@@ -131,7 +130,7 @@ class Window:
         self._changed.set()
 
     def _scene(self, result: FrameResult) -> bytes:
-        T = self._floor.T_floor_camera(result)
+        T = result.shot.T_upright_camera
         (width, height) = result.camera.size_px
         people = result.people
         corners = result.camera.rays(np.array([[0.0, 0], [width, 0], [width, height], [0, height]]))
