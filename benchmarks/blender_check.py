@@ -18,7 +18,7 @@ from livemesh.exports import export
 from livemesh.exports.clip import Clip
 from livemesh.exports.humanoid import mixamo_names
 from livemesh.scene.body import pose_joints
-from livemesh.scene.rows import posed
+from livemesh.scene.results.rows import posed
 from livemesh.stream import Motion, load
 from livemesh.stream.sources.files import open_source
 

@@ -13,7 +13,7 @@ from unittest.mock import patch
 import numpy as np
 from rendered import rendered_clips
 
-from livemesh.scene.rows import posed
+from livemesh.scene.results.rows import posed
 from livemesh.stream import Models, Motion, Settings, capture
 from livemesh.stream.parts import silhouette
 from livemesh.stream.session import Session

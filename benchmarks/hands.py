@@ -14,7 +14,7 @@ import numpy as np
 
 from livemesh.engines.fitting.hands import hand_fitter
 from livemesh.scene.arrays import unit
-from livemesh.scene.rows import posed
+from livemesh.scene.results.rows import posed
 from livemesh.stream import Models, Settings, Tracker, capture, session
 from livemesh.stream.sources.files import open_source
 

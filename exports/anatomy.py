@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ..scene.arrays import Array, unit
-from ..scene.rows import posed
+from ..scene.results.rows import posed
 from ..scene.skeleton import BODY_JOINTS, KEYPOINTS, LANDMARKS, SIDES, indices, to_global
 from .clip import Performer
 from .humanoid import offsets_m

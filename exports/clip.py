@@ -11,8 +11,8 @@ from scipy.spatial.transform import Rotation
 
 from ..scene.arrays import Array
 from ..scene.body import BodyModel
-from ..scene.motion import Motion
-from ..scene.rows import by_track
+from ..scene.results.motion import Motion
+from ..scene.results.rows import by_track
 
 MIN_STEP_S = 1e-5
 

@@ -14,7 +14,7 @@ from .results.folder import ResultFolder
 from .results.listing import result_names_in
 
 if TYPE_CHECKING:
-    from ..scene.motion import Motion
+    from ..scene.results.motion import Motion
 
 
 def export(

@@ -7,7 +7,7 @@ import numpy as np
 
 from .arrays import Array
 from .camera import Camera
-from .results import Shot
+from .results.frames import Shot
 
 
 @dataclass(frozen=True, eq=False)

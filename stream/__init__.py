@@ -10,8 +10,8 @@ from ..engines.store import ModelStore
 from ..scene.arrays import Array, Image
 from ..scene.camera import Camera
 from ..scene.errors import LivemeshError
-from ..scene.motion import Motion
-from ..scene.results import FrameResult, Person
+from ..scene.results.frames import FrameResult, Person
+from ..scene.results.motion import Motion
 from .frame_by_frame import MediaPipeMeshes, Tracker
 from .session import Session
 from .settings import Settings

@@ -6,7 +6,7 @@ from typing import Any, Self
 from ..engines.models import Models
 from ..scene.arrays import Array, Image
 from ..scene.errors import LivemeshError
-from ..scene.results import FrameResult
+from ..scene.results.frames import FrameResult
 from .observe.mediapipe import MediaPipeObserver, read_landmarks
 from .observe.tracking import TrackingObserver
 from .session import MakeObserver, Session

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ..scene.camera import Camera
-from ..scene.results import Shot
+from ..scene.results.frames import Shot
 from ..trackers.camera.lens import calibrated, vfov_sd_deg
 from ..trackers.camera.shots import KnownLens
 from .settings import Settings

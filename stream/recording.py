@@ -11,9 +11,9 @@ import numpy as np
 from ..scene.arrays import Array
 from ..scene.body import BodyModel
 from ..scene.camera_track import CameraTrack
-from ..scene.floor_guess import with_guessed_floors
-from ..scene.motion import Choices, Motion, find_body, from_version_1, shot_from, shot_values
-from ..scene.results import FrameResult, Shot, row_type
+from ..scene.results.floor_guess import with_guessed_floors
+from ..scene.results.frames import FrameResult, Shot, row_type
+from ..scene.results.motion import Choices, Motion, find_body, from_version_1, shot_from, shot_values
 from ..scene.storage import new_records
 from .ledger import Ledger, Note, read_journal
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ..engines.models import Models
-from ..scene.motion import Motion
-from ..scene.results import FrameResult
+from ..scene.results.frames import FrameResult
+from ..scene.results.motion import Motion
 from ..trackers.camera.shots import ShotTracker
 from .known_lens import known_lens
 from .observation import Observation

@@ -5,8 +5,8 @@ from scipy.spatial.transform import Rotation
 
 from livemesh.scene.body import pose_joints
 from livemesh.scene.camera_track import CameraTrack
-from livemesh.scene.results import Shot, row_type
-from livemesh.scene.rows import derive_columns, posed
+from livemesh.scene.results.frames import Shot, row_type
+from livemesh.scene.results.rows import derive_columns, posed
 from livemesh.stream import Camera, Motion
 
 T_WORLD_CAMERA = np.eye(4)

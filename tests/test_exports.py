@@ -20,6 +20,8 @@ from trc import TRCData
 
 from livemesh.exports import FORMATS, export
 from livemesh.exports.humanoid import mixamo_names
+from livemesh.scene.camera_track import CameraTrack
+from livemesh.scene.results.motion import from_version_1
 from livemesh.scene.skeleton import BODY_JOINTS
 from livemesh.stream import LivemeshError
 
@@ -102,16 +104,20 @@ def awkward(body):
     """Results that are as odd as real ones get."""
     usual = dancers(body, TIMES_S)
     changing, first = usual.rows.copy(), usual.rows[:1]
+    late_floor = [replace(usual.shots[0], T_world_camera=None), usual.shots[0]]
     changing["betas"][:, 0] += changing["frame"] / 60
     return {
         "nobody": staged(body, TIMES_S, {}),
-        "picture": replace(usual, rows=first, frame_time_s=TIMES_S[:1], frame_shot=usual.frame_shot[:1]),
-        "repeated_times": replace(usual, frame_time_s=TIMES_S[np.arange(60) // 2 * 2] + 5000),
+        "picture": replace(
+            usual, rows=first, cameras=CameraTrack.fixed(usual.shots, usual.frame_shot[:1], TIMES_S[:1])
+        ),
+        "repeated_times": replace(
+            usual, cameras=replace(usual.cameras, frame_time_s=TIMES_S[np.arange(60) // 2 * 2] + 5000)
+        ),
         "live": replace(
             usual,
             rows=changing,
-            shots=[replace(usual.shots[0], T_world_camera=None), usual.shots[0]],
-            frame_shot=np.int32(np.arange(60) > 10),
+            cameras=from_version_1(CameraTrack.fixed(late_floor, np.int32(np.arange(60) > 10), TIMES_S), changing),
         ),
         "smpl": dancers(like_smpl(body, "smpl", 24), TIMES_S),
     }

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from livemesh.scene.motion import Choices
-from livemesh.scene.results import row_type
+from livemesh.scene.results.frames import row_type
+from livemesh.scene.results.motion import Choices
+from livemesh.scene.results.rows import height_m, tracks_of
 from livemesh.scene.rotations import matrix_to_rotvec, rotvec_to_matrix
-from livemesh.scene.rows import height_m, tracks_of
 from livemesh.stream import LivemeshError, load, with_heights
 from livemesh.stream.solve.grounding import ground
 from livemesh.trackers.camera.floor import soles

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from livemesh.scene.rows import height_m
+from livemesh.scene.results.rows import height_m
 from livemesh.scene.skeleton import COCO_LAYOUT
 from livemesh.stream import Models, Settings, Tracker, capture, ledger
 from livemesh.stream.observation import Sightings

@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from ..scene import rows
 from ..scene.arrays import Image
-from ..scene.results import FrameResult, Person, Shot
+from ..scene.results import rows
+from ..scene.results.frames import FrameResult, Person, Shot
 
 _LENS_SOURCES = {
     "fov": "from --fov",

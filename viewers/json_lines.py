@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable
 from typing import TextIO
 
-from ..scene.results import FrameResult
+from ..scene.results.frames import FrameResult
 from .web.messages import result_message
 
 

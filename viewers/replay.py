@@ -11,8 +11,8 @@ import numpy as np
 
 from ..exports.clip import Clip
 from ..exports.overlay.footage import Footage
-from ..scene.motion import Motion
-from ..scene.results import FrameResult
+from ..scene.results.frames import FrameResult
+from ..scene.results.motion import Motion
 
 REPEAT_S = 0.2
 """A frame that stays is given again this often, for whoever has only just begun to watch."""

@@ -15,7 +15,7 @@ from ..exports.humanoid import offsets_m, rest_joints_m, unity_names
 from ..scene.arrays import Array
 from ..scene.camera import Camera
 from ..scene.errors import LivemeshError
-from ..scene.results import FrameResult, Person
+from ..scene.results.frames import FrameResult, Person
 from .display import distance_m
 
 PORT = 39539

@@ -11,7 +11,7 @@ from typing import TextIO
 from ...exports.results.folder import ResultFolder
 from ...exports.results.recorder import Recorder, check_room_to_record
 from ...scene.errors import LivemeshError, describe
-from ...scene.results import FrameResult
+from ...scene.results.frames import FrameResult
 from ...stream.session import Session
 from ...stream.sources.live_inputs import Webcam, open_live
 from ...viewers.json_lines import JsonLines

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 
 from ...exports.results.folder import overlay_in
-from ...scene.results import FrameResult
+from ...scene.results.frames import FrameResult
 from ...stream import load
 from ...viewers.replay import Replay
 from ...viewers.window.handle import Window

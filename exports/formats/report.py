@@ -12,8 +12,8 @@ import PIL.Image
 from matplotlib.figure import Figure
 
 from ...scene.raster import draw_meshes
-from ...scene.results import Person
-from ...scene.rows import height_m
+from ...scene.results.frames import Person
+from ...scene.results.rows import height_m
 from ..clip import Clip, Performer
 from ..overlay.footage import Footage
 from ..overlay.paint import lit_mesh

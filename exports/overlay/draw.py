@@ -3,7 +3,7 @@
 from ...scene.arrays import Image
 from ...scene.camera import Camera
 from ...scene.raster import draw_meshes
-from ...scene.results import FrameResult
+from ...scene.results.frames import FrameResult
 from .paint import lit_mesh
 
 OPACITY = 0.92

@@ -7,7 +7,7 @@ import av
 import numpy as np
 
 from ...scene.arrays import Image
-from ...scene.motion import Motion
+from ...scene.results.motion import Motion
 from ...stream.sources.files import Video, open_source
 
 MAX_SKIP_FRAMES = 30

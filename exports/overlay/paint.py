@@ -4,7 +4,7 @@ import numpy as np
 
 from ...scene.arrays import Array, kernel
 from ...scene.raster import Mesh, vertex_normals
-from ...scene.results import Person
+from ...scene.results.frames import Person
 
 COLOURS = np.array(
     [list(bytes.fromhex(c)) for c in ("6ebeff", "ffa569", "82e1a0", "fa87af", "bea0ff", "f5dc6e")], float

@@ -14,7 +14,7 @@ from av.container import InputContainer, OutputContainer
 
 from ...scene.arrays import Image
 from ...scene.files import atomic_path
-from ...scene.motion import Motion
+from ...scene.results.motion import Motion
 from ...stream.sources.files import Frame, Picture, Source, Video
 from ...stream.threads import Stopwatch, on_thread
 from .draw import draw_people

@@ -13,8 +13,8 @@ import numpy as np
 
 from ...engines.models import Models
 from ...scene.errors import LivemeshError
-from ...scene.motion import Motion
-from ...scene.results import Shot
+from ...scene.results.frames import Shot
+from ...scene.results.motion import Motion
 from ...stream import load
 from ...stream.session import Session
 from ...stream.settings import Settings

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from ...scene.motion import Motion
+from ...scene.results.motion import Motion
 from ..exporting import add_exports, write_exports
 from ..progress import OnProgress, unwatched
 from ..registry import MOTION, SUMMARY, Export, export_named

@@ -17,7 +17,7 @@ from ...engines.models import Models
 from ...scene.body import BodyModel
 from ...scene.errors import LivemeshError, describe
 from ...scene.files import atomic_path
-from ...scene.results import FrameResult
+from ...scene.results.frames import FrameResult
 from ...stream.recording import LeftRecording, Recording
 from ...stream.settings import Settings
 from ..overlay.draw import draw_people

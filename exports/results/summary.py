@@ -9,8 +9,8 @@ import numpy as np
 
 from ...scene.arrays import Array
 from ...scene.files import atomic_path
-from ...scene.motion import Motion
-from ...scene.rows import by_track, height_m
+from ...scene.results.motion import Motion
+from ...scene.results.rows import by_track, height_m
 from ..registry import SUMMARY
 
 RUN_KEYS = "engine", "backend", "causal", "tracking_s"

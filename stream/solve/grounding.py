@@ -9,7 +9,7 @@ import numpy as np
 from ...scene.arrays import Array
 from ...scene.body import BodyModel
 from ...scene.body_track import BodyTrack
-from ...scene.rows import height_m
+from ...scene.results.rows import height_m
 from ...trackers.body.contacts import plant_feet
 from ...trackers.camera.floor import find_floor
 from ..settings import Heights

@@ -13,10 +13,11 @@ from ...scene.body import BodyModel
 from ...scene.body_track import BodyTrack
 from ...scene.camera_track import CameraTrack
 from ...scene.errors import LivemeshError
-from ...scene.floor_guess import with_guessed_floors
-from ...scene.motion import Choices, Motion
-from ...scene.results import Shot
-from ...scene.rows import by_track, rows_of, tracks_of
+from ...scene.results.floor_guess import with_guessed_floors
+from ...scene.results.frames import Shot
+from ...scene.results.motion import Choices, Motion
+from ...scene.results.rows import by_track, rows_of, tracks_of
+from ...trackers.camera.shots import Take
 from ..observation import Observation, Sightings
 from ..settings import Heights, check_heights
 from .bodies import BodySolver, Solving
@@ -52,7 +53,7 @@ def solve_offline(
 
     with timing("lens"):
         solving.shots.settle(people_in)
-    takes = solving.shots.takes
+    takes: list[Take] = solving.shots.takes
     shots: list[Shot] = [
         replace(shot, camera_moves=take.has_moved) for shot, take in zip(solving.shots.shots, takes, strict=True)
     ]

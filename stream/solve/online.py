@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from ...scene.body import BodyModel
 from ...scene.body_track import BodyTrack
-from ...scene.floor_guess import RunningGuess
-from ...scene.results import T_LEVEL_CAMERA, FrameResult, Shot
-from ...scene.rows import rows_of
+from ...scene.results.floor_guess import RunningGuess
+from ...scene.results.frames import T_LEVEL_CAMERA, FrameResult, Shot
+from ...scene.results.rows import rows_of
 from ...trackers.camera.floor import feet_seen, find_floor
 from ...trackers.camera.shots import Take
 from ...trackers.people.association import MAX_GAP_S

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...scene.arrays import Array
 from ...scene.body import BodyModel
-from ...scene.rows import height_m
+from ...scene.results.rows import height_m
 
 JOINTS_WORTH = 0.5
 """All the guesses from joints alone count as this many from a silhouette."""

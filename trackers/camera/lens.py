@@ -16,7 +16,7 @@ from ...engines.vision.lines import align, find_segments
 from ...scene.arrays import Array, Image
 from ...scene.camera import Camera, focal_length_px
 from ...scene.errors import LivemeshError
-from ...scene.results import Shot
+from ...scene.results.frames import Shot
 from .pedestrians import pedestrians_log_likelihood
 
 PRIOR_SHORT_SIDE_DEG = 43.0

@@ -8,7 +8,7 @@ import numpy as np
 from ...engines.vision.lines import align
 from ...scene.arrays import Array
 from ...scene.camera import Camera
-from ...scene.results import Shot
+from ...scene.results.frames import Shot
 from .lens import LensCues, LensEvidence
 
 ONLINE_SAMPLES = 3

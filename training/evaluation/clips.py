@@ -9,7 +9,7 @@ import numpy as np
 
 from ...scene.arrays import Array
 from ...scene.errors import LivemeshError
-from ...scene.motion import Motion
+from ...scene.results.motion import Motion
 from ...scene.skeleton import KEYPOINT_HIPS, KEYPOINTS
 from .metrics import acceleration_error, aligned_distance, mean_distance, pck
 

@@ -13,7 +13,7 @@ from av.video.frame import PictureType
 from av.video.reformatter import VideoReformatter
 
 from ...scene.arrays import Image
-from ...scene.results import FrameResult
+from ...scene.results.frames import FrameResult
 from ...stream.sources.live import Newest
 from ..display import picture_of
 from .messages import Message, result_message

@@ -9,7 +9,7 @@ from ...exports.overlay.paint import colour_of
 from ...scene.arrays import Array
 from ...scene.body import BodyModel
 from ...scene.raster import vertex_normals
-from ...scene.results import FrameResult
+from ...scene.results.frames import FrameResult
 from ..display import distance_m, height_m, lens_words
 
 Message = dict[str, Any]

@@ -20,7 +20,7 @@ from ...exports.results.listing import result_names_in
 from ...exports.results.recorder import Recorder
 from ...scene.arrays import Image
 from ...scene.errors import LivemeshError
-from ...scene.results import FrameResult
+from ...scene.results.frames import FrameResult
 from ...stream.session import Session
 from ...stream.settings import Settings
 from ...stream.sources.live import LiveSource

@@ -19,7 +19,7 @@ from ...exports.overlay.draw import draw_people
 from ...exports.overlay.paint import colour_of
 from ...scene.arrays import Array, Image
 from ...scene.errors import LivemeshError
-from ...scene.results import FrameResult
+from ...scene.results.frames import FrameResult
 from ..display import distance_m, height_m, lens_words, picture_of
 from .process import BACKGROUND, BAR_PX, FIRST_COLUMN, HEIGHT_PX, PANEL_PX, show
 

@@ -6,10 +6,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .arrays import Array, Image
-from .body import BodyModel
-from .camera import Camera
-from .skeleton import KEYPOINTS
+from ..arrays import Array, Image
+from ..body import BodyModel
+from ..camera import Camera
+from ..skeleton import KEYPOINTS
 
 LensSource = Literal["fov", "intrinsics", "metadata", "estimate", "prior"]
 

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from .arrays import Array
-from .camera_track import CameraTrack
-from .skeleton import KEYPOINTS, indices
+from ..arrays import Array
+from ..camera_track import CameraTrack
+from ..skeleton import KEYPOINTS, indices
 
 ANKLE_HEIGHT_M = 0.08
 USUAL_CAMERA_HEIGHT_M = 1.2

@@ -1,19 +1,19 @@
-"""Result rows (`results.row_type`): building them from body tracks, and reading them back."""
+"""Result rows (`frames.row_type`): building them from body tracks, and reading them back."""
 
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from .arrays import Array
-from .body import BodyModel
-from .body_track import WINDOW_ROWS, Bodies, BodyTrack
-from .camera import Camera
-from .raster import bounding_box
-from .results import PART_COLUMNS, row_type
-from .rotations import matrix_to_rotvec, rotvec_to_matrix
-from .skeleton import KEYPOINT_HIPS, KEYPOINT_LANDMARKS, LANDMARKS
-from .storage import new_records, windows
+from ..arrays import Array
+from ..body import BodyModel
+from ..body_track import WINDOW_ROWS, Bodies, BodyTrack
+from ..camera import Camera
+from ..raster import bounding_box
+from ..rotations import matrix_to_rotvec, rotvec_to_matrix
+from ..skeleton import KEYPOINT_HIPS, KEYPOINT_LANDMARKS, LANDMARKS
+from ..storage import new_records, windows
+from .frames import PART_COLUMNS, row_type
 
 _CHUNK_ROWS = 256
 

@@ -9,14 +9,14 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from .arrays import Array
-from .body import BodyModel, open_body
-from .camera import Camera
-from .camera_track import CameraTrack
-from .errors import LivemeshError
-from .files import atomic_path
+from ..arrays import Array
+from ..body import BodyModel, open_body
+from ..camera import Camera
+from ..camera_track import CameraTrack
+from ..errors import LivemeshError
+from ..files import atomic_path
 from .floor_guess import with_guessed_floors
-from .results import PART_COLUMNS, FrameResult, Shot, row_type
+from .frames import PART_COLUMNS, FrameResult, Shot, row_type
 
 FORMAT_VERSION = 2
 
@@ -46,7 +46,7 @@ class Motion:
     """Iterating gives a `FrameResult` for every frame, empty ones too."""
 
     rows: Array
-    """`results.row_type` records, by frame and then by id."""
+    """`frames.row_type` records, by frame and then by id."""
     cameras: CameraTrack
     body: BodyModel
     source: str
@@ -142,7 +142,7 @@ def _read(stored: Mapping[str, Array], body: BodyModel) -> Motion:
     cameras = CameraTrack.fixed(shots, stored["frame_shot"], stored["frame_time_s"])
     if stored["format_version"] == 1:
         return Motion(rows, from_version_1(cameras, rows), body, *about)
-    has_floor = np.isfinite(stored["frame_T_world_camera"]).all((1, 2))
+    has_floor = np.isfinite(stored["frame_T_world_camera"][:, 0, 0])
     return Motion(rows, cameras.with_poses(stored["frame_T_upright_camera"], has_floor), body, *about)
 
 

@@ -1,0 +1,1 @@
+"""What livemesh finds: people in frames, the rows that hold them, and their file."""
