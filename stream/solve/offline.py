@@ -63,7 +63,7 @@ def solve_offline(
         return BodySolver(int(log.track_id[rows[0]]), solving).offline(log, rows, cameras, scratch)
 
     def up_information(shot: int) -> Array | None:
-        return None if takes[shot].has_moved else takes[shot].up_information(shots[shot].camera)
+        return None if takes[shot].has_moved else np.asarray(takes[shot].up_information(shots[shot].camera))
 
     with ThreadPoolExecutor(solving.models.parallel_calls, "livemesh-solve") as pool:
         tracks = list(pool.map(solve, (rows for rows in by_track(log.track_id) if _is_real(log, rows, cameras))))
