@@ -74,7 +74,7 @@ class Session:
             if self._run.online:
                 motion = self._solve_online(observations, folder)
             else:
-                motion = solve_offline(self.solving, observations, log.sightings, folder.parent)
+                motion = solve_offline(self.solving, observations, log, folder.parent)
             log.commit()
             ending = f"stopped after {len(motion)} frames" if self.was_stopped else log.ending or ""
             return replace(motion, source=self.source.name, stopped_early=ending, mirrored=self.settings.mirror)

@@ -19,6 +19,7 @@ from ...scene.results.motion import Choices, Motion
 from ...scene.results.rows import by_track, rows_of, tracks_of
 from ...trackers.camera.shots import Take
 from ..observation import Observation, Sightings
+from ..observation_log import ObservationLog
 from ..settings import Heights, check_heights
 from .bodies import BodySolver, Solving
 from .grounding import ground, heights_by_id, sized
@@ -33,9 +34,9 @@ KNOWN_UP = 1e9
 
 
 def solve_offline(
-    solving: Solving, observations: Iterable[Observation], all_sightings: Callable[[], Sightings], scratch: Path | None
+    solving: Solving, observations: Iterable[Observation], kept: ObservationLog, scratch: Path | None
 ) -> Motion:
-    """`all_sightings` gives the people of all the `observations`, once those are over. Long tracks go in `scratch`."""
+    """`kept` has all the `observations` once those are over. Long tracks go in `scratch`."""
     settings = solving.settings
     timing = solving.stopwatch.timing
     times_s = array("d")
@@ -43,7 +44,7 @@ def solve_offline(
     for observation in observations:
         times_s.append(observation.time_s)
         shot_numbers.append(solving.shots.update(observation.camera))
-    log = all_sightings()
+    log = kept.sightings()
     frame_shot = np.array(shot_numbers, np.int32)
 
     def people_in(shot: int) -> tuple[Array, Array]:
