@@ -69,7 +69,5 @@ def _report(outcome: Outcome, models: Models) -> None:
     print(f"{found} in {frames}, in {outcome.seconds:.1f} s ({models.engine.name} engine on {models.backend.name}).")
     give_or_take = f", give or take {shot.vfov_sd_deg:.0f}" if shot.vfov_sd_deg else ""
     print(f"Lens: {shot.camera.vfov_deg:.1f} degrees vertically{give_or_take} ({_LENS_WORDS[shot.lens_source]}).")
-    if shot.camera_moves:
-        print("The camera moves, so there is no floor: positions are relative to the camera.")
     if outcome.note:
         print(f"Incomplete: {outcome.note}.")
