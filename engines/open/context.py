@@ -14,13 +14,13 @@ MAX_GAP_S = 0.22
 """Nothing is known between two sightings that are further apart."""
 
 
-def context_at(times_s: Array, seen_s: Array, xy: Array) -> Array:
-    """A track's (sightings, points, 2) joints around each of `times_s`: (n, offsets, points, 2), NaN if unknown."""
+def context_at(times_s: Array, seen_s: Array, rays: Array) -> Array:
+    """A track's (sightings, points, 3) rays around each of `times_s`: (n, offsets, points, 3), NaN if unknown."""
     wanted_s = times_s[:, None] + OFFSETS_S
     if len(seen_s) < 2:
-        return np.full((*wanted_s.shape, len(POINTS), 2), np.nan)
+        return np.full((*wanted_s.shape, *rays.shape[1:]), np.nan)
     after = np.searchsorted(seen_s, wanted_s).clip(1, len(seen_s) - 1)
     gaps_s = seen_s[after] - seen_s[after - 1]
     shares = (wanted_s - seen_s[after - 1]) / gaps_s.clip(1e-6)
     shares[(abs(shares - 0.5) > 0.501) | (gaps_s > MAX_GAP_S)] = np.nan
-    return np.asarray(xy[after - 1] + (xy[after] - xy[after - 1]) * shares[..., None, None])
+    return np.asarray(rays[after - 1] + (rays[after] - rays[after - 1]) * shares[..., None, None])

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...scene.arrays import Array, Image
-from ...scene.body import open_body
+from ...scene.body import BodyModel, PointSet, open_body
 from ...scene.body_track import Bodies
 from ...scene.camera import Camera
 from ...scene.rotations import matrix_to_rotvec, rotvec_to_matrix, shortest_turn
@@ -21,6 +21,7 @@ from ..vision.landmarker import Sighting
 from .head import Head
 from .lifter import Lifter
 from .shape import ShapeRegressor
+from .view import Rays
 
 STEPS = 3
 """Gauss-Newton steps of each fit."""
@@ -64,6 +65,26 @@ _LIFTED_VISIBLE_WEIGHT = 0.6
 """A lifted keypoint has the base weight even when occluded, and gains this with its visibility."""
 
 
+def fit_points(body: BodyModel) -> PointSet:
+    """The points that `targets` are for: the landmarks, then the keypoints."""
+    return body.point_set(np.concatenate([body.landmark_regressor, body.keypoint_regressor]))
+
+
+def targets(rays: Rays, lifted: Array) -> Targets:
+    """What the fitter aims at: the landmarks' rays, and the lifter's (n, 17, 3) keypoints."""
+    n = len(lifted)
+    seen = slice(len(LANDMARKS))
+    count = len(LANDMARKS) + len(KEYPOINTS)
+    wanted = Targets(np.zeros((n, count, 2)), np.zeros((n, count)), np.zeros((n, count, 3)), np.zeros((n, count, 3)))
+    wanted.rays[:, seen] = rays.xy
+    wanted.ray_weights[:, seen] = rays.inside / (_LANDMARK_M * _HIDDEN_FACTOR ** (1 - rays.visibility))
+    wanted.positions[:, seen.stop :] = lifted
+    wanted.position_weights[:, seen.stop :] = (
+        _LIFTED_BASE_WEIGHT + _LIFTED_VISIBLE_WEIGHT * rays.visibility[:, KEYPOINT_LANDMARKS, None]
+    ) / _LIFTED_M
+    return wanted
+
+
 def _keep_limits(rotations: Array) -> None:
     """Clamp (n, joints, 3, 3) rotations in place: stiff joints to their range, and knees and elbows to hinges."""
     rotvecs = matrix_to_rotvec(rotations[:, _STIFF])
@@ -95,7 +116,7 @@ class OpenEngine:
         self._store = store
         self._head = Head(backend, store)
         self._lifter = Lifter(backend, store)
-        self._points = self.body.point_set(np.concatenate([self.body.landmark_regressor, self.body.keypoint_regressor]))
+        self._points = fit_points(self.body)
 
     @cached_property
     def _humanfov(self) -> HumanFov:
@@ -122,20 +143,7 @@ class OpenEngine:
         _keep_limits(rotations)
 
     def fit(self, evidence: Evidence, rotations: Array, betas: Array) -> tuple[Bodies, Array]:
-        rays = evidence.rays
-        view = evidence.view
-        lifted = self._lifter(view, self.body.bone_lengths_m(betas))
-        n = len(betas)
-        seen = slice(len(LANDMARKS))
-        count = len(LANDMARKS) + len(KEYPOINTS)
-        targets = Targets(
-            np.zeros((n, count, 2)), np.zeros((n, count)), np.zeros((n, count, 3)), np.zeros((n, count, 3))
-        )
-        targets.rays[:, seen] = rays.xy
-        targets.ray_weights[:, seen] = rays.inside / (_LANDMARK_M * _HIDDEN_FACTOR ** (1 - rays.visibility))
-        targets.positions[:, seen.stop :] = lifted
-        targets.position_weights[:, seen.stop :] = (
-            _LIFTED_BASE_WEIGHT + _LIFTED_VISIBLE_WEIGHT * rays.visibility[:, KEYPOINT_LANDMARKS, None]
-        ) / _LIFTED_M
-        start = placed(self.body, self._points, rotations, betas, targets)
-        return fit(self.body, self._points, start, targets, PRIORS, STEPS), lifted
+        lifted = self._lifter(evidence.view, self.body.bone_lengths_m(betas))
+        wanted = targets(evidence.rays, lifted)
+        start = placed(self.body, self._points, rotations, betas, wanted)
+        return fit(self.body, self._points, start, wanted, PRIORS, STEPS), lifted
