@@ -20,6 +20,7 @@ from trc import TRCData
 
 from livemesh.exports import FORMATS, export
 from livemesh.exports.humanoid import mixamo_names
+from livemesh.exports.overlay.paint import figure_vertices
 from livemesh.scene.camera_track import CameraTrack
 from livemesh.scene.results.motion import from_version_1
 from livemesh.scene.skeleton import BODY_JOINTS
@@ -148,13 +149,13 @@ def test_glb_gives_our_meshes_hides_the_absent_and_looks_through_our_camera(moti
     for frame in (0, 4, 5, 14, 15, 25, 59):
         played, result = Played(folder / "motion.glb", TIMES_S[frame] - 7), results[frame]
         for n, person in enumerate(result.people):
-            assert abs(played.vertices(n) - to_world(person.vertices())).max() < 1e-4
+            assert abs(played.vertices(n) - to_world(figure_vertices(person))).max() < 1e-4
         assert (np.ptp(played.vertices(1)) == 0) == (len(result.people) == 1)
     (node,) = (n for n, node in enumerate(played.file.nodes) if node.camera is not None)
     lens, T = played.file.cameras[0].perspective, np.linalg.inv(played.world[node])
     seen = played.vertices(0) @ T[:3, :3].T + T[:3, 3]
     pixels = (1 + seen[:, :2] / -seen[:, 2:] / np.tan(lens.yfov / 2) / (lens.aspectRatio, -1)) * (320, 180)
-    assert abs(pixels - result.camera.project(result.people[0].vertices())).max() < 0.05
+    assert abs(pixels - result.camera.project(figure_vertices(result.people[0]))).max() < 0.05
     keys = [played.file.accessors[sampler.input] for sampler in played.file.animations[0].samplers]
     assert max(key.max[0] for key in keys) == pytest.approx(np.ptp(TIMES_S))
 

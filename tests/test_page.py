@@ -9,6 +9,7 @@ import PIL.Image
 import pytest
 
 from livemesh.cli.bench.chromium import chromium, find_chromium, write_camera
+from livemesh.scene.mannequin import mannequin_of
 from livemesh.stream import Settings
 from livemesh.viewers.warm_up import warm_up
 from livemesh.viewers.web.access import Access
@@ -141,15 +142,15 @@ def test_the_browser_skins_as_python_does(visit, models, body, like_smpl):
         skinned = visit(server.urls[0], permissions=()).evaluate(
             """async (person) => {
               const [{ Body }, { Renderer }] = [await import("./body.js"), await import("./render.js")];
-              const body = new Body(await (await fetch("api/body")).arrayBuffer());
+              const body = new Body(await (await fetch("api/mannequin")).arrayBuffer());
               const renderer = new Renderer(document.getElementById("overlay").cloneNode(), body);
-              const posed = renderer.skinned({ ...body.pose(person), colour: [0, 0, 0] });
+              const posed = renderer.skinned({ ...body.pose(person), colour: [0, 0, 0], joint_colour: [0, 0, 0] });
               return btoa(Array.from(new Uint8Array(posed.buffer), (byte) => String.fromCharCode(byte)).join(""));
             }""",
             {name: values.round(5).tolist() for name, values in person.items()},
         )
     vertices = np.frombuffer(base64.b64decode(skinned), np.float32).reshape(-1, 3)
-    worst_m = np.linalg.norm(vertices - body.vertices(**person), axis=1).max()
+    worst_m = np.linalg.norm(vertices - mannequin_of(body).model.vertices(**person), axis=1).max()
     assert worst_m < 1e-3
 
 

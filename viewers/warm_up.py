@@ -30,7 +30,7 @@ def warm_up(models: Models, settings: Settings) -> bool:
     vertices = body.vertices(pose, np.zeros(body.beta_count), np.zeros(3))
     vertices += (0, 0, 2.8) - vertices.mean(0)
     picture = np.full((480, 480, 3), 70, np.uint8)
-    skin = shaded(vertex_normals(vertices, body.faces), np.array([230.0, 180, 150]))
+    skin = shaded(vertex_normals(vertices, body.faces), np.tile([230.0, 180, 150], (len(vertices), 1)))
     draw_meshes(picture, camera, [Mesh(vertices, body.faces, skin)])
 
     source = LiveSource("figure")

@@ -1,4 +1,4 @@
-"""glTF 2.0: everyone as a skinned, animated mesh, and the camera of each shot."""
+"""glTF 2.0: everyone as a skinned, animated mannequin, and the camera of each shot."""
 
 import math
 from pathlib import Path
@@ -9,13 +9,11 @@ import pygltflib as gltf
 from scipy.spatial.transform import Rotation
 
 from ...scene.arrays import Array, doubles
+from ...scene.mannequin import JOINT, SHELL, mannequin_of
 from ...scene.raster import vertex_normals
 from ..clip import Clip, Performer
 from ..humanoid import mixamo_names, offsets_m, rest_joints_m
-from ..overlay.paint import colour_of
-
-SKIN_SLOTS = 4
-"""As many joints a vertex as every reader takes."""
+from ..overlay.paint import tones_of
 
 _COMPONENTS = {"float32": gltf.FLOAT, "uint32": gltf.UNSIGNED_INT, "uint8": gltf.UNSIGNED_BYTE}
 _TYPES = {(): gltf.SCALAR, (3,): gltf.VEC3, (4,): gltf.VEC4, (4, 4): gltf.MAT4}
@@ -38,19 +36,24 @@ class _Scene:
         self._file = gltf.GLTF2(asset=gltf.Asset(generator="livemesh"), scene=0, scenes=[gltf.Scene(name="livemesh")])
         self._animation = gltf.Animation(name="motion")
         if clip.tracks:
-            weights = clip.body.skin_weights[:, :SKIN_SLOTS].clip(0)
-            joints = np.where(weights > 0, clip.body.skin_joints[:, :SKIN_SLOTS], 0)
-            self._faces = self._accessor(clip.body.faces.ravel(), np.uint32, gltf.ELEMENT_ARRAY_BUFFER)
+            mannequin = mannequin_of(clip.body)
+            model = mannequin.model
+            face_tones = mannequin.tones[model.faces[:, 0]]
+            self._faces = [
+                self._accessor(model.faces[face_tones == tone].ravel(), np.uint32, gltf.ELEMENT_ARRAY_BUFFER)
+                for tone in (SHELL, JOINT)
+            ]
             self._skinning = {
-                "JOINTS_0": self._accessor(joints, np.uint8, gltf.ARRAY_BUFFER),
-                "WEIGHTS_0": self._accessor(weights / weights.sum(1, keepdims=True), target=gltf.ARRAY_BUFFER),
+                "JOINTS_0": self._accessor(model.skin_joints, np.uint8, gltf.ARRAY_BUFFER),
+                "WEIGHTS_0": self._accessor(model.skin_weights, target=gltf.ARRAY_BUFFER),
             }
 
     def add_person(self, person: Performer) -> None:
         """At rest they stand on the origin in a T-pose, and no bone is turned."""
         body = person.body
         file = self._file
-        vertices = body.rest_vertices(person.betas)
+        model = mannequin_of(body).model
+        vertices = model.rest_vertices(person.betas)
         joints = rest_joints_m(body, person.betas)
         ground = np.array([joints[0, 0], vertices[:, 1].min(), joints[0, 2]])
         vertices = vertices - ground
@@ -69,14 +72,14 @@ class _Scene:
         skin = gltf.Skin(name=person.name, joints=bones.tolist(), inverseBindMatrices=self._accessor(unbind))
         attributes = gltf.Attributes(
             POSITION=self._accessor(vertices, target=gltf.ARRAY_BUFFER),
-            NORMAL=self._accessor(vertex_normals(doubles(vertices), body.faces), target=gltf.ARRAY_BUFFER),
+            NORMAL=self._accessor(vertex_normals(doubles(vertices), model.faces), target=gltf.ARRAY_BUFFER),
             **self._skinning,
         )
-        colour = [*((colour_of(person.id) / 255) ** 2.2).tolist(), 1.0]
-        surface = gltf.PbrMetallicRoughness(baseColorFactor=colour, metallicFactor=0.0, roughnessFactor=0.6)
-        material = _added(file.materials, gltf.Material(name=person.name, pbrMetallicRoughness=surface))
-        primitive = gltf.Primitive(attributes=attributes, indices=self._faces, material=material)
-        mesh = _added(file.meshes, gltf.Mesh(name=person.name, primitives=[primitive]))
+        primitives = [
+            gltf.Primitive(attributes=attributes, indices=faces, material=self._material(person.name + suffix, colour))
+            for faces, colour, suffix in zip(self._faces, tones_of(person.id), ("", "_joints"), strict=True)
+        ]
+        mesh = _added(file.meshes, gltf.Mesh(name=person.name, primitives=primitives))
         self._root(name=f"{person.name}_mesh", mesh=mesh, skin=_added(file.skins, skin))
         self._move(person, bones.tolist())
         self._hide_while_absent(person, armature)
@@ -102,6 +105,11 @@ class _Scene:
         self._file.buffers = [gltf.Buffer(byteLength=len(self._data))]
         self._file.set_binary_blob(self._data)
         self._file.save_binary(path)
+
+    def _material(self, name: str, colour: Array) -> int:
+        linear = [*((colour / 255) ** 2.2).tolist(), 1.0]
+        surface = gltf.PbrMetallicRoughness(baseColorFactor=linear, metallicFactor=0.0, roughnessFactor=0.6)
+        return _added(self._file.materials, gltf.Material(name=name, pbrMetallicRoughness=surface))
 
     def _move(self, person: Performer, bones: list[int]) -> None:
         rows = person.rows

@@ -1,29 +1,46 @@
-"""Each person's colour, and the light that their mesh is drawn in."""
+"""Each person's colour, and the light that their mannequin is drawn in."""
 
 import numpy as np
 
 from ...scene.arrays import Array, kernel
+from ...scene.mannequin import mannequin_of
 from ...scene.raster import Mesh, vertex_normals
 from ...scene.results.frames import Person
 
 COLOURS = np.array(
-    [list(bytes.fromhex(c)) for c in ("6ebeff", "ffa569", "82e1a0", "fa87af", "bea0ff", "f5dc6e")], float
+    [list(bytes.fromhex(c)) for c in ("6ebeff", "ffc81e", "78e196", "eb78eb", "a596ff", "46e1e1")], float
 )
-"""RGB, by track id in turn."""
+"""RGB, by track id in turn. None is near to a colour of skin."""
+
+_JOINT_SHARE = 0.3
+_SLATE = np.array([22, 27, 42])
 
 
 def colour_of(track_id: int) -> Array:
     return np.asarray(COLOURS[track_id % len(COLOURS)])
 
 
+def tones_of(track_id: int) -> Array:
+    """(2, 3) the colours of the mannequin's shells and of its joints, as `Mannequin.tones` indexes them."""
+    colour = colour_of(track_id)
+    return np.array([colour, _SLATE + _JOINT_SHARE * colour])
+
+
+def figure_vertices(person: Person) -> Array:
+    """The person's mannequin, posed in the camera's frame."""
+    return mannequin_of(person.body).model.vertices(person.pose, person.betas, person.transl)
+
+
 def lit_mesh(person: Person) -> Mesh:
-    vertices = person.vertices()
-    faces = person.body.faces
-    return Mesh(vertices, faces, shaded(vertex_normals(vertices, faces), colour_of(person.track_id)))
+    mannequin = mannequin_of(person.body)
+    vertices = figure_vertices(person)
+    faces = mannequin.model.faces
+    paint = tones_of(person.track_id).take(mannequin.tones, 0)
+    return Mesh(vertices, faces, shaded(vertex_normals(vertices, faces), paint))
 
 
 @kernel
-def shaded(normals: Array, colour: Array) -> Array:
+def shaded(normals: Array, paint: Array) -> Array:
     """A soft key light from above left, a fill from the camera, a highlight, and a pale rim to part limb from limb."""
     colours = np.empty_like(normals)
     for v in range(len(normals)):
@@ -34,5 +51,5 @@ def shaded(normals: Array, colour: Array) -> Array:
         gloss = max(-0.25 * x - 0.33 * y - 0.91 * z, 0.0) ** 32
         rim = (1 - abs(z)) ** 4
         for channel in range(3):
-            colours[v, channel] = colour[channel] * (0.26 + 0.56 * key - 0.16 * z) + 35 * gloss + 55 * rim
+            colours[v, channel] = paint[v, channel] * (0.26 + 0.56 * key - 0.16 * z) + 35 * gloss + 55 * rim
     return colours

@@ -1,13 +1,14 @@
-"""What the server tells a page: the body once, and then a result for each frame."""
+"""What the server tells a page: the mannequin once, and then a result for each frame."""
 
 import json
 from typing import Any
 
 import numpy as np
 
-from ...exports.overlay.paint import colour_of
+from ...exports.overlay.paint import colour_of, tones_of
 from ...scene.arrays import Array
 from ...scene.body import BodyModel
+from ...scene.mannequin import JOINT, mannequin_of
 from ...scene.raster import vertex_normals
 from ...scene.results.frames import FrameResult
 from ..display import distance_m, height_m, lens_words
@@ -37,6 +38,7 @@ def result_message(result: FrameResult, stamp: int | None) -> Message:
             {
                 "id": person.track_id,
                 "colour": colour_of(person.track_id).astype(int).tolist(),
+                "joint_colour": tones_of(person.track_id)[JOINT].astype(int).tolist(),
                 "confidence": round(person.confidence, 3),
                 "distance_m": round(distance_m(person), 3),
                 "height_m": round(height_m(person), 3),
@@ -47,10 +49,15 @@ def result_message(result: FrameResult, stamp: int | None) -> Message:
     }
 
 
-def packed_body(body: BodyModel) -> bytes:
+def packed_mannequin(body: BodyModel) -> bytes:
+    mannequin = mannequin_of(body)
+    return packed_body(mannequin.model, tones=mannequin.tones)
+
+
+def packed_body(body: BodyModel, **more: Array) -> bytes:
     """A 32-bit length, that much JSON that gives each array's type and shape, and the arrays; little-endian."""
     names = "template", "shape_dirs", "faces", "rest_joints", "parents", "skin_joints", "skin_weights", "pose_dirs"
-    arrays = {name: array for name in names if (array := getattr(body, name)) is not None}
+    arrays = {name: array for name in names if (array := getattr(body, name)) is not None} | more
     arrays["normals"] = vertex_normals(body.template.astype(float), body.faces)
     arrays = {name: array.astype("<f4" if array.dtype.kind == "f" else "<i4") for name, array in arrays.items()}
     header = json.dumps({name: {"type": a.dtype.name, "shape": a.shape} for name, a in arrays.items()}).encode()

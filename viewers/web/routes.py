@@ -17,7 +17,7 @@ from .access import Access
 from .broadcast import Broadcast
 from .limits import Limits
 from .links import RtcLink, SocketLink
-from .messages import packed_body
+from .messages import packed_body, packed_mannequin
 from .visit import Mode, Visit
 
 _PAGE = Path(__file__).parent / "page"
@@ -44,7 +44,6 @@ class Routes:
         self._broadcast = broadcast
         self._replay = broadcast.replay if broadcast else None
         self._body = self._replay.motion.body if self._replay else cast(Models, models).engine.body
-        self._packed_body = packed_body(self._body)
         self._files = {path.name: path for path in _PAGE.iterdir()}
         self.visits: dict[str, tuple[Visit, asyncio.Task[None]]] = {}
 
@@ -67,6 +66,7 @@ class Routes:
             [
                 web.get("/api/setup", self._setup),
                 web.get("/api/body", self._get_body),
+                web.get("/api/mannequin", self._get_mannequin),
                 web.post("/api/offer", self._offer),
                 web.get("/api/socket", self._socket),
                 web.put("/api/visits/{id}/upload", self._upload),
@@ -97,7 +97,10 @@ class Routes:
         return web.json_response(setup)
 
     async def _get_body(self, _: web.Request) -> web.Response:
-        return web.Response(body=self._packed_body)
+        return web.Response(body=packed_body(self._body))
+
+    async def _get_mannequin(self, _: web.Request) -> web.Response:
+        return web.Response(body=packed_mannequin(self._body))
 
     async def _offer(self, request: web.Request) -> web.Response:
         offer = (await request.read()).decode(errors="replace")

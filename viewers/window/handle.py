@@ -16,9 +16,10 @@ import cv2
 import numpy as np
 
 from ...exports.overlay.draw import draw_people
-from ...exports.overlay.paint import colour_of
+from ...exports.overlay.paint import colour_of, figure_vertices, tones_of
 from ...scene.arrays import Array, Image
 from ...scene.errors import LivemeshError
+from ...scene.mannequin import mannequin_of
 from ...scene.results.frames import FrameResult
 from ..display import distance_m, height_m, lens_words, picture_of
 from .process import BACKGROUND, BAR_PX, FIRST_COLUMN, HEIGHT_PX, PANEL_PX, show
@@ -133,16 +134,18 @@ class Window:
         T = result.shot.T_upright_camera
         (width, height) = result.camera.size_px
         people = result.people
+        mannequin = mannequin_of(result.body)
+        faces = mannequin.model.faces
         corners = result.camera.rays(np.array([[0.0, 0], [width, 0], [width, height], [0, height]]))
-        points = np.concatenate([np.zeros((1, 3)), 0.35 * corners, *(person.vertices() for person in people)])
+        points = np.concatenate([np.zeros((1, 3)), 0.35 * corners, *map(figure_vertices, people)])
         points_floor = (points @ T[:3, :3].T + T[:3, 3]) * (-1 if self._mirrored else 1, 1, 1)
         np.savez(
             packed := io.BytesIO(),
             panel=self._panel(result),
             frustum=points_floor[:5],
-            vertices=points_floor[5:].reshape(len(people), len(result.body.template), 3),
-            faces=result.body.faces[:, ::-1] if self._mirrored else result.body.faces,
-            colours=np.array([colour_of(person.track_id) / 255 for person in people]),
+            vertices=points_floor[5:].reshape(len(people), len(mannequin.tones), 3),
+            faces=faces[:, ::-1] if self._mirrored else faces,
+            colours=np.array([tones_of(person.track_id)[mannequin.tones] / 255 for person in people]),
         )
         return packed.getvalue()
 

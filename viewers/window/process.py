@@ -96,12 +96,13 @@ class _Windows:
         self._scene.update_geometry(self._frustum)
         while len(self._meshes) > len(scene["vertices"]):
             self._scene.remove_geometry(self._meshes.pop(), reset_bounding_box=False)
-        for n, (vertices, colour) in enumerate(zip(scene["vertices"], scene["colours"], strict=True)):
+        for n, (vertices, colours) in enumerate(zip(scene["vertices"], scene["colours"], strict=True)):
             mesh = self._meshes[n] if n < len(self._meshes) else self._open3d.geometry.TriangleMesh()
             mesh.vertices = points(vertices)
             mesh.triangles = self._open3d.utility.Vector3iVector(np.ascontiguousarray(scene["faces"]))
             mesh.vertex_normals = points()  # Open3D would add the new ones to the old.
-            mesh.compute_vertex_normals().paint_uniform_color(colour)
+            mesh.compute_vertex_normals()
+            mesh.vertex_colors = points(colours)
             if n < len(self._meshes):
                 self._scene.update_geometry(mesh)
             else:

@@ -1,7 +1,7 @@
-// The body model, and all of posing it that is not done for each vertex. It follows `scene/body.py`.
+// The mannequin, and all of posing it that is not done for each vertex. It follows `scene/body.py`.
 
 export class Body {
-  /** From what `/api/body` gives. */
+  /** From what `/api/mannequin` gives. */
   constructor(buffer) {
     const length = new DataView(buffer).getUint32(0, true);
     const header = JSON.parse(new TextDecoder().decode(new Uint8Array(buffer, 4, length)));
@@ -29,23 +29,7 @@ export class Body {
         }
       }
     });
-    const rest = shaped(this.template, this.shape_dirs, betas);
-    if (!this.pose_dirs) return { rest, rows };
-    const bends = turns.slice(1).flatMap((turn) => turn.flat().map((entry, n) => entry - (n % 4 === 0)));
-    return { rest: shaped(rest, this.pose_dirs, bends), rows };
-  }
-
-  /** The skin's joints and weights, four slots at a time, since no attribute of a vertex holds more. */
-  skinGroups() {
-    const vertices = this.template.length / 3;
-    const slots = this.skin_weights.length / vertices;
-    const columns = (table, first) =>
-      Float32Array.from({ length: 4 * vertices }, (_, n) => {
-        const slot = first + (n % 4);
-        return slot < slots ? table[slots * (n >> 2) + slot] : 0;
-      });
-    const group = (_, n) => [columns(this.skin_joints, 4 * n), columns(this.skin_weights, 4 * n)];
-    return Array.from({ length: Math.ceil(slots / 4) }, group);
+    return { rest: shaped(this.template, this.shape_dirs, betas), rows };
   }
 }
 

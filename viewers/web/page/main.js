@@ -35,7 +35,7 @@ function tell(kind, title, text = "", action = null) {
 async function start() {
   try {
     setup = await (await api("setup")).json();
-    display = new Display(new Body(await (await api("body")).arrayBuffer()));
+    display = new Display(new Body(await (await api("mannequin")).arrayBuffer()));
   } catch (error) {
     if (error.status !== 426)
       return tell("card", "Cannot start", error.message, ["Try again", () => location.reload()]);

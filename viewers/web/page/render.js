@@ -14,29 +14,32 @@ const PROJECT = `
     return vec4(xy.x, -xy.y, p.z - 0.1, p.z);
   }`;
 
-// The light is that of `overlay.py`.
-const meshShaders = (groups) => [
+// The light is that of `exports/overlay/paint.py`.
+const MESH = [
   `in vec3 rest, restNormal;
-  ${groups.map((_, n) => `in vec4 joints${n}, weights${n};`).join("")}
+  in vec4 joints, weights;
+  in float tone;
+  uniform vec3 tones[2];
   uniform vec4 rows[3 * JOINTS];
-  out vec3 posed, normal;
+  out vec3 posed, normal, paint;
   mat3x4 joint(float index) {
     int j = 3 * int(index);
     return mat3x4(rows[j], rows[j + 1], rows[j + 2]);
   }
   mat3x4 blend(vec4 j, vec4 w) { return w.x * joint(j.x) + w.y * joint(j.y) + w.z * joint(j.z) + w.w * joint(j.w); }
   void main() {
-    mat3x4 skin = ${groups.map((_, n) => `blend(joints${n}, weights${n})`).join(" + ")};
+    mat3x4 skin = blend(joints, weights);
+    paint = tones[int(tone)];
     posed = vec4(rest, 1.0) * skin;
     normal = mat3(T_view_model) * (vec4(restNormal, 0.0) * skin);
     gl_Position = project((T_view_model * vec4(posed, 1.0)).xyz);
   }`,
-  `in vec3 normal;
+  `in vec3 normal, paint;
   void main() {
     vec3 n = normalize(normal);
     float key = max(0.25 + 0.75 * dot(n, vec3(-0.45, -0.6, -0.66)), 0.0);
     float gloss = pow(max(dot(n, vec3(-0.25, -0.33, -0.91)), 0.0), 32.0), rim = pow(max(1.0 - abs(n.z), 0.0), 4.0);
-    pixel = vec4(min(colour.rgb * (0.26 + 0.56 * key - 0.16 * n.z) + 0.14 * gloss + 0.22 * rim, 1.0), 1.0) * colour.a;
+    pixel = vec4(min(paint * (0.26 + 0.56 * key - 0.16 * n.z) + 0.14 * gloss + 0.22 * rim, 1.0), 1.0) * colour.a;
   }`,
 ];
 const POINTS = `in vec3 point; out vec3 place;
@@ -80,7 +83,7 @@ export class Renderer {
     this.view = { lens, distortion };
   }
 
-  /** `person` is what `Body.pose` gives, with a colour. Matrices are lists of rows. */
+  /** `person` is what `Body.pose` gives, with its two colours. Matrices are lists of rows. */
   mesh(person, T_view_camera, opacity = 1) {
     const { gl } = this;
     this.#useMesh(person, T_view_camera, opacity);
@@ -123,17 +126,17 @@ export class Renderer {
 
   #prepare() {
     const { gl, body } = this;
-    const groups = body.skinGroups();
-    const skinNames = groups.flatMap((_, n) => [`joints${n}`, `weights${n}`]);
     this.programs = {
-      mesh: this.#program(meshShaders(groups), ["rest", "restNormal", ...skinNames], ["posed"]),
+      mesh: this.#program(MESH, ["rest", "restNormal", "joints", "weights", "tone"], ["posed"]),
       lines: this.#program(LINES, ["point"]),
       floor: this.#program(FLOOR, ["point"]),
     };
     gl.bindVertexArray((this.meshArray = gl.createVertexArray()));
     this.restBuffer = this.#attribute(0, 3, body.template);
     this.#attribute(1, 3, body.normals);
-    groups.flat().forEach((values, n) => this.#attribute(2 + n, 4, values));
+    this.#attribute(2, 4, Float32Array.from(body.skin_joints));
+    this.#attribute(3, 4, body.skin_weights);
+    this.#attribute(4, 1, Float32Array.from(body.tones));
     gl.bindBuffer(gl.ELEMENT_ARRAY_BUFFER, gl.createBuffer());
     gl.bufferData(gl.ELEMENT_ARRAY_BUFFER, body.faces, gl.STATIC_DRAW);
     gl.bindVertexArray((this.pointArray = gl.createVertexArray()));
@@ -187,8 +190,10 @@ export class Renderer {
     gl.uniform4fv(at("colour"), colour);
   }
 
-  #useMesh({ rest, rows, colour }, T_view_camera, opacity) {
-    this.#use(this.programs.mesh, T_view_camera, [...colour.map((level) => level / 255), opacity]);
+  #useMesh({ rest, rows, colour, joint_colour }, T_view_camera, opacity) {
+    const tones = [...colour, ...joint_colour].map((level) => level / 255);
+    this.#use(this.programs.mesh, T_view_camera, [1, 1, 1, opacity]);
+    this.gl.uniform3fv(this.programs.mesh.at("tones"), tones);
     this.gl.uniform4fv(this.programs.mesh.at("rows"), rows);
     this.gl.bindVertexArray(this.meshArray);
     this.#fill(this.restBuffer, rest);
