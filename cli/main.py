@@ -7,6 +7,7 @@ import io
 import os
 import signal
 import sys
+import warnings
 from collections.abc import Sequence
 
 from ..scene.errors import LivemeshError, describe
@@ -22,6 +23,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     gc.set_threshold(100_000)  # The imports make many objects and little garbage; searching them slows the start.
     atexit.register(gc.freeze)  # And the exit.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    warnings.formatwarning = lambda message, *_, **__: f"livemesh: {message}\n"
     module, function = options.run.split(":")
     try:
         return int(getattr(importlib.import_module(f".{module}", __package__), function)(options) or 0)

@@ -1,7 +1,9 @@
-"""A pinhole camera with OpenCV's distortion. Axes: x right, y down, z forward. Pixels are of the upright picture."""
+"""A camera with one of OpenCV's distortions. Axes: x right, y down, z forward. Pixels are of the upright picture."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal
 
 import cv2
 import numpy as np
@@ -10,6 +12,14 @@ from .arrays import Array, doubles, kernel
 
 NEAR_M = 0.05
 """Nearer points are projected as if they lay at this depth."""
+MAX_FISHEYE_RAD = 1.5
+"""A ray is a point at depth 1, so it cannot be as far as a right angle off the axis."""
+
+DistortionModel = Literal["opencv", "fisheye"]
+
+_CURVE_STEPS = 1000
+_MIN_SLOPE = 0.2
+_TINY = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +29,9 @@ class Camera:
     size_px: tuple[int, int]
     """Width, height."""
     distortion: Array = field(default_factory=lambda: np.zeros(5))
-    """k1, k2, p1, p2, k3."""
+    """k1, k2, p1, p2, k3; for a fisheye, k1, k2, k3, k4 and 0."""
+    distortion_model: DistortionModel = "opencv"
+    """`opencv` is Brown and Conrady's, on a pinhole; `fisheye` is Kannala and Brandt's, which `cv2.fisheye` has."""
 
     @classmethod
     def from_focal(cls, focal_px: float, size_px: tuple[int, int]) -> "Camera":
@@ -31,15 +43,41 @@ class Camera:
 
     @property
     def vfov_deg(self) -> float:
-        return math.degrees(2 * math.atan(self.size_px[1] / 2 / self.K[1, 1]))
+        half = self.size_px[1] / 2 / self.K[1, 1]
+        if self.distortion_model == "fisheye":
+            return math.degrees(2 * np.interp(half, *self._fisheye_curve))
+        return math.degrees(2 * math.atan(half))
 
     def resized(self, size_px: tuple[int, int]) -> "Camera":
         """The same lens, for the picture scaled to another size."""
         scale = np.array([size_px[0] / self.size_px[0], size_px[1] / self.size_px[1], 1])
-        return Camera(self.K * scale[:, None], size_px, self.distortion)
+        return replace(self, K=self.K * scale[:, None], size_px=size_px)
+
+    def cropped(self, corner_px: tuple[int, int], size_px: tuple[int, int]) -> "Camera":
+        """The same lens, for the part of the picture from a corner on. The part may reach outside the picture."""
+        K = self.K.copy()
+        K[:2, 2] -= corner_px
+        return replace(self, K=K, size_px=size_px)
+
+    def turned(self, clockwise_deg: int) -> "Camera":
+        """The same lens, for the picture turned by a multiple of 90 degrees."""
+        if not clockwise_deg:
+            return self
+        (fx, _, cx), (_, fy, cy), _ = self.K
+        width, height = self.size_px
+        k1, k2, p1, p2, k3 = distortion = self.distortion
+        if self.distortion_model == "opencv":
+            distortion = np.array([k1, k2, p2, -p1, k3])
+        K = np.array([[fy, 0, height - cy], [0, fx, cx], [0, 0, 1]])
+        return Camera(K, (height, width), distortion, self.distortion_model).turned(clockwise_deg - 90)
 
     def project(self, points_camera: Array) -> Array:
         """(..., 3) to (..., 2) pixels."""
+        if self.distortion_model == "fisheye":
+            off_axis = np.linalg.norm(points_camera[..., :2], axis=-1, keepdims=True).clip(_TINY)
+            radii, angles_rad = self._fisheye_curve
+            radius = np.interp(np.arctan2(off_axis, points_camera[..., 2:].clip(NEAR_M)), angles_rad, radii)
+            return np.asarray(points_camera[..., :2] * (radius / off_axis) * self.K.diagonal()[:2] + self.K[:2, 2])
         pixels = np.empty((*points_camera.shape[:-1], 2))
         K = doubles(self.K)
         distortion = doubles(self.distortion)
@@ -50,13 +88,25 @@ class Camera:
         """(..., 2) pixels to the (..., 3) points at depth 1 that they show."""
         rays = np.ones((*pixels.shape[:-1], 3))
         rays[..., :2] = (pixels - self.K[:2, 2]) / self.K.diagonal()[:2]
-        if self.distortion.any() and pixels.size:
+        if self.distortion_model == "fisheye":
+            radius = np.linalg.norm(rays[..., :2], axis=-1, keepdims=True).clip(_TINY)
+            rays[..., :2] *= np.tan(np.interp(radius, *self._fisheye_curve)) / radius
+        elif self.distortion.any() and pixels.size:
             # A calibration says nothing beyond the picture, so the correction at its edge holds from there on.
             inside = doubles(pixels).clip(0, self.size_px).reshape(-1, 2)
             undistorted = cv2.undistortPoints(inside[:, None], self.K, self.distortion)[:, 0]
             correction = undistorted - (inside - self.K[:2, 2]) / self.K.diagonal()[:2]
             rays[..., :2] += correction.reshape(pixels.shape)
         return rays
+
+    @cached_property
+    def _fisheye_curve(self) -> tuple[Array, Array]:
+        """Distances from the principal point in focal lengths, and the angles off the axis that they show."""
+        angles_rad = np.linspace(0, MAX_FISHEYE_RAD, _CURVE_STEPS)
+        radii = angles_rad * np.polyval([*self.distortion[3::-1], 1], angles_rad**2)
+        # The polynomial may fold back beyond the angles that were calibrated, so its slope is held up there.
+        steps = np.diff(radii).clip(_MIN_SLOPE * angles_rad[1])
+        return np.concatenate([[0], steps.cumsum()]), angles_rad
 
 
 def focal_length_px(fov_deg: float, side_px: float) -> float:

@@ -1,8 +1,12 @@
-"""The one exception that livemesh raises on purpose, and how errors are put to users."""
+"""The one exception and the one warning that livemesh raises on purpose, and how errors are put to users."""
 
 
 class LivemeshError(Exception):
     """A problem that the user can mend. The message is one line and names the cause."""
+
+
+class LivemeshWarning(UserWarning):
+    """The results are made, but may not be what the user meant. The message is one line."""
 
 
 def describe(error: BaseException) -> str:

@@ -129,7 +129,7 @@ class Session:
             for frame in frames:
                 if self.settings.capture_fps:
                     frame = frame._replace(time_s=frame.number / self.settings.capture_fps)
-                yield frame.mirrored() if self.settings.mirror else frame
+                yield frame.oriented(0, self.settings.mirror)
 
     def _what_is_observed(self) -> str:
         settings = self.settings.for_observing(with_lens=self.models.engine.sees_pictures)

@@ -1,9 +1,10 @@
 """Running the pipeline's stages side by side, and timing them."""
 
+import itertools
 import queue
 import threading
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import TypeVar
@@ -44,6 +45,22 @@ def on_thread(items: Generator[Item], ahead: int, name: str) -> Generator[Item]:
         with suppress(queue.Empty):
             waiting.get_nowait()  # Makes room for the one item that the thread may still put.
         thread.join()
+
+
+def peeking(items: Iterator[Item], most: int) -> Iterator[tuple[Item, Iterator[Item]]]:
+    """Each item, with up to `most` of those after it. They are made early only if they are asked for."""
+    early: deque[Item] = deque()
+
+    def following() -> Iterator[Item]:
+        yield from early
+        for later in itertools.islice(items, most - len(early)):
+            early.append(later)
+            yield later
+
+    for item in items:
+        yield item, following()
+        while early:
+            yield early.popleft(), following()
 
 
 class Stopwatch:

@@ -59,6 +59,8 @@ def test_the_file_has_the_documented_keys_and_no_pickles(base_motion, tmp_path):
             "frame_T_upright_camera": (30, 4, 4),
             "plants_feet": (),
             "mirrored": (),
+            "rotated_deg": (),
+            "shot_distortion_model": (1,),
             "hand_confidence": (30, 2),
             "K": (3, 3),
             "joint_names": (52,),

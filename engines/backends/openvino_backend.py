@@ -3,6 +3,7 @@
 import os
 import tempfile
 import threading
+import zlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -19,6 +20,7 @@ TAIL_CELLS = 8
 """A graph's tail is its layers that are fewer cells across than this."""
 
 _EXACT = {"INFERENCE_PRECISION_HINT": "f32"}
+_CHECKSUM_BYTES = 4
 
 
 def import_openvino() -> Any:
@@ -63,16 +65,18 @@ class OpenVinoBackend:
 
     def _cached(self, graph: Graph, config: dict[str, object], part: str, read: Callable[[], Any]) -> "_Network":
         cpu = self._core.get_property("CPU", "FULL_DEVICE_NAME")
-        kept = self._compiled_folder / f"{graph.cache_name(config, self._openvino.__version__, cpu, part)}.blob"
-        if kept.exists():
-            with suppress(RuntimeError):  # A damaged file is made again.
-                blob = self._openvino.Tensor(np.fromfile(kept, np.uint8), shared_memory=True)
+        kept = self._compiled_folder / f"{graph.cache_name(config, self._openvino.__version__, cpu, part)}.checked"
+        with suppress(OSError, RuntimeError):  # A missing or damaged file is made again.
+            content, checksum = np.split(np.fromfile(kept, np.uint8), [-_CHECKSUM_BYTES])
+            if _checksum(content.data) == checksum.tobytes():  # OpenVINO would run damaged weights without a word.
+                blob = self._openvino.Tensor(content, shared_memory=True)
                 return _Network(self._core.import_model(blob, "CPU", config), blob)
         compiled = self._core.compile_model(read(), "CPU", config)
         with suppress(OSError):  # A store may be read-only.
             kept.parent.mkdir(parents=True, exist_ok=True)
             with atomic_path(kept) as partial:
-                partial.write_bytes(compiled.export_model().getvalue())
+                exported = compiled.export_model().getvalue()
+                partial.write_bytes(exported + _checksum(exported))
         return _Network(compiled)
 
     def _split(self, graph: Graph) -> tuple[Any, Any]:
@@ -113,6 +117,10 @@ class OpenVinoBackend:
         steps.input(0).tensor().set_element_type(self._openvino.Type.u8)
         steps.input(0).preprocess().convert_element_type(self._openvino.Type.f32).mean(-black * scale).scale(scale)
         return steps.build()
+
+
+def _checksum(content: bytes | memoryview) -> bytes:
+    return zlib.crc32(content).to_bytes(_CHECKSUM_BYTES)
 
 
 def _kept_onnx(graph: Graph, folder: Path) -> Path:

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Generator
-from contextlib import closing
+from contextlib import ExitStack, closing
 from fractions import Fraction
 from pathlib import Path
 
@@ -10,14 +10,15 @@ import av
 import cv2
 import numpy as np
 import PIL.Image
-from av.container import InputContainer, OutputContainer
+from av.container import OutputContainer
 
 from ...scene.arrays import Image
 from ...scene.files import atomic_path
 from ...scene.results.motion import Motion
-from ...stream.sources.files import Frame, Picture, Source, Video
+from ...stream.sources.files import Animation, File, Frame, NumberedPictures, Picture, Source, Video
 from ...stream.threads import Stopwatch, on_thread
 from .draw import draw_people
+from .sound import Sound
 
 _TICK_S = Fraction(1, 90_000)
 _BT709 = 1
@@ -34,26 +35,26 @@ def overlay_name(source: Source) -> str:
 
 
 def write_overlay(
-    source: Source, motion: Motion, path: Path, stopwatch: Stopwatch, on_frame: Callable[[], object] = lambda: None
+    source: File, motion: Motion, path: Path, stopwatch: Stopwatch, on_frame: Callable[[], object] = lambda: None
 ) -> None:
     with atomic_path(path) as partial, closing(on_thread(_drawn(source, motion, stopwatch), 3, "draw")) as frames:
-        if isinstance(source, Video):
-            _write_video(frames, source, motion, partial, stopwatch, on_frame)
-        else:
+        if isinstance(source, Picture):
             PIL.Image.fromarray(next(frames).image).save(partial, quality=92)
+        else:
+            _write_video(frames, source, motion, partial, stopwatch, on_frame)
 
 
 def _drawn(source: Source, motion: Motion, stopwatch: Stopwatch) -> Generator[Frame]:
     with closing(on_thread(stopwatch.each("decode again", source.frames()), 3, "decode")) as frames:
         for result, decoded in zip(motion, frames, strict=False):
-            frame = decoded.mirrored() if motion.mirrored else decoded
+            frame = decoded.oriented(motion.rotated_deg, motion.mirrored)
             stopwatch.call("draw", draw_people, frame.image, result)
             yield frame
 
 
 def _write_video(
     frames: Generator[Frame],
-    source: Video,
+    source: Video | NumberedPictures | Animation,
     motion: Motion,
     path: Path,
     stopwatch: Stopwatch,
@@ -61,16 +62,20 @@ def _write_video(
 ) -> None:
     first = next(frames)
     start_s = first.time_s  # The file's own time, which slow motion's results do not keep.
-    with source.open() as original, new_mp4(path) as output:
+    with new_mp4(path) as output, ExitStack() as stack:
         video = VideoWriter(output, motion.shots[0].camera.size_px, source.rate_hz, start_s)
-        sound = _Sound(original, output, start_s)
+        sound = None
+        if isinstance(source, Video):
+            sound = Sound.of(stack.enter_context(source.open()), source.timeline, output, start_s)
         for frame in itertools.chain([first], frames):
             with stopwatch.timing("encode"):
                 video.write(frame.image, frame.time_s)
-                sound.copy_until(frame.time_s + 1 / source.rate_hz)
+                if sound:
+                    sound.copy_until(frame.time_s + 1 / source.rate_hz)
             on_frame()
         video.finish()
-        sound.finish()
+        if sound:
+            sound.finish()
 
 
 def new_mp4(path: Path, survives_a_kill: bool = False) -> OutputContainer:
@@ -105,32 +110,3 @@ class VideoWriter:
 
     def finish(self) -> None:
         self._output.mux(self._video.encode(None))
-
-
-class _Sound:
-    """The source's first sound track that can be decoded, if it has one, as AAC."""
-
-    def __init__(self, original: InputContainer, output: OutputContainer, start_s: float) -> None:
-        tracks = [track for track in original.streams.audio if track.codec_context is not None][:1]
-        self._output = output
-        self._start_s = start_s
-        self._copied_s = -float("inf")
-        self._stream = output.add_stream("aac", 48_000, {"aac_coder": "fast"}, layout="stereo") if tracks else None
-        self._frames = original.decode(*tracks) if tracks else iter(())
-
-    def copy_until(self, time_s: float) -> None:
-        while self._stream and self._copied_s < time_s:
-            try:
-                frame = next(self._frames)
-            except (StopIteration, av.InvalidDataError):  # A damaged recording keeps the sound up to the damage.
-                return
-            if frame.pts is None or frame.time is None or frame.time_base is None:
-                continue
-            if frame.time >= max(self._start_s, self._copied_s):
-                self._copied_s = frame.time
-                frame.pts -= round(self._start_s / frame.time_base)
-                self._output.mux(self._stream.encode(frame))
-
-    def finish(self) -> None:
-        if self._stream:
-            self._output.mux(self._stream.encode(None))

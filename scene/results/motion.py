@@ -1,5 +1,6 @@
 """All the results for one source, and their file, `motion.npz`."""
 
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
@@ -13,7 +14,7 @@ from ..arrays import Array
 from ..body import BodyModel, open_body
 from ..camera import Camera
 from ..camera_track import CameraTrack
-from ..errors import LivemeshError
+from ..errors import LivemeshError, describe
 from ..files import atomic_path
 from .floor_guess import with_guessed_floors
 from .frames import PART_COLUMNS, FrameResult, Shot, row_type
@@ -25,6 +26,7 @@ _SHOT_KEYS = (
     "K",
     "image_size",
     "distortion",
+    "distortion_model",
     "lens_source",
     "vfov_sd_deg",
     "T_world_camera",
@@ -55,6 +57,8 @@ class Motion:
     mirrored: bool = False
     """Whether the source was flipped left to right first."""
     choices: Choices = field(default_factory=Choices)
+    rotated_deg: int = 0
+    """How far the source was turned clockwise, before it was flipped."""
 
     @property
     def shots(self) -> Sequence[Shot]:
@@ -104,6 +108,7 @@ class Motion:
                 source=self.source,
                 stopped_early=self.stopped_early,
                 mirrored=self.mirrored,
+                rotated_deg=self.rotated_deg,
                 sized_ids=np.array(sorted(self.choices.sized_ids), np.int32),
                 plants_feet=self.choices.plants_feet,
                 format_version=FORMAT_VERSION,
@@ -117,8 +122,12 @@ class Motion:
                 if stored["format_version"] > FORMAT_VERSION:
                     raise LivemeshError(f"{path} was written by a later version of livemesh; upgrade to read it")
                 body = find_body(path, stored["body_model"], stored["body_hash"], bodies)
+                if fault := _fault(stored):
+                    raise LivemeshError(f"{path} has been edited, and cannot be used: {fault}")
                 return _read(stored, body)
-        except (KeyError, ValueError, TypeError, EOFError, BadZipFile) as error:
+        except OSError as error:
+            raise LivemeshError(describe(error)) from error
+        except (LookupError, ValueError, TypeError, EOFError, BadZipFile, zlib.error) as error:
             raise LivemeshError(f"{path} is not a motion.npz that livemesh wrote") from error
 
 
@@ -128,6 +137,28 @@ def find_body(result: object, name: str, body_hash: str, bodies: Sequence[BodyMo
         if body.hash == body_hash:
             return body
     raise LivemeshError(f"{result} needs the body model {name}, which is not here")
+
+
+def _fault(stored: Mapping[str, Array]) -> str:
+    """What is wrong with a file's arrays, if anything is."""
+    groups = {
+        "frame": ["time_s", "track_id", "pose", "betas", "transl", "keypoints3d", "keypoints2d", "box", "confidence"],
+        "frame_time_s": [key for key in stored if key.startswith("frame_")],
+        "shot_K": [key for key in stored if key.startswith("shot_")],
+    }
+    for first, keys in groups.items():
+        for key in keys:
+            if len(stored[key]) != len(stored[first]):
+                return f"`{key}` has {len(stored[key])} entries, but `{first}` has {len(stored[first])}"
+    for key in (*groups["frame"], "frame_time_s", "shot_K"):
+        if not (finite := np.isfinite(stored[key])).all():
+            return f"`{key}` has a value that is not a number, in entry {np.argwhere(~finite)[0, 0]}"
+    if not len(stored["frame_time_s"]):
+        return "it has no frames"
+    for key, target in (("frame", "frame_time_s"), ("frame_shot", "shot_K")):
+        if (np.diff(stored[key], prepend=0, append=len(stored[target]) - 1) < 0).any():
+            return f"`{key}` must be in order, and count from 0 within the {len(stored[target])} entries of `{target}`"
+    return ""
 
 
 def _read(stored: Mapping[str, Array], body: BodyModel) -> Motion:
@@ -143,7 +174,8 @@ def _read(stored: Mapping[str, Array], body: BodyModel) -> Motion:
     if stored["format_version"] == 1:
         return Motion(rows, from_version_1(cameras, rows), body, *about)
     has_floor = np.isfinite(stored["frame_T_world_camera"][:, 0, 0])
-    return Motion(rows, cameras.with_poses(stored["frame_T_upright_camera"], has_floor), body, *about)
+    cameras = cameras.with_poses(stored["frame_T_upright_camera"], has_floor)
+    return Motion(rows, cameras, body, *about, int(stored.get("rotated_deg", 0)))
 
 
 def from_version_1(cameras: CameraTrack, rows: Array) -> CameraTrack:
@@ -160,6 +192,7 @@ def shot_values(shot: Shot) -> dict[str, Any]:
         "K": shot.camera.K,
         "image_size": shot.camera.size_px,
         "distortion": shot.camera.distortion,
+        "distortion_model": shot.camera.distortion_model,
         "lens_source": shot.lens_source,
         "vfov_sd_deg": shot.vfov_sd_deg,
         "T_world_camera": _NO_WORLD if shot.T_world_camera is None else shot.T_world_camera,
@@ -172,8 +205,9 @@ def shot_from(values: Mapping[str, Any]) -> Shot:
     """The inverse of `shot_values`."""
     width, height = map(int, values["image_size"])
     T_world_camera = np.asarray(values["T_world_camera"])
+    distortion_model = np.asarray(values.get("distortion_model", "opencv")).item()
     return Shot(
-        Camera(np.asarray(values["K"]), (width, height), np.asarray(values["distortion"])),
+        Camera(np.asarray(values["K"]), (width, height), np.asarray(values["distortion"]), distortion_model),
         np.asarray(values["lens_source"]).item(),
         float(values["vfov_sd_deg"]),
         None if np.isnan(T_world_camera).any() else T_world_camera,

@@ -19,16 +19,17 @@ from ...engines.vision.landmarker import Sighting
 from ...scene.arrays import Array, Image
 from ...scene.region import Region
 from ...scene.skeleton import MEDIAPIPE_LAYOUT
-from ...trackers.camera.cuts import CutFinder, thumbnail
+from ...trackers.camera.cuts import MAX_GLITCH_FRAMES, CutFinder, thumbnail
 from ...trackers.camera.shots import CameraEvidence
 from ...trackers.people.appearance import Appearance
-from ...trackers.people.association import Associator, is_another
+from ...trackers.people.association import Associator, is_another, is_person
 from ...trackers.people.search import Findings, Search, try_probe
 from ...trackers.people.track import MAX_COST, Track
 from ..observation import Observation, Sightings
 from ..parts import parts_for
 from ..parts.part import InView
 from ..sources.files import Frame
+from ..threads import peeking
 from .observer import Observed, PeopleObserver, Run
 
 LOOKAHEAD_S = 0.055
@@ -84,10 +85,10 @@ class TrackingObserver(PeopleObserver):
         skipped: list[Frame] = []
         looked_s = -math.inf
         with closing(frames), self._pool:
-            for frame in frames:
+            for frame, following in peeking(frames, 0 if self._run.online else MAX_GLITCH_FRAMES):
                 with self._stopwatch.timing("cuts"):
                     small = thumbnail(frame.image)
-                    after_cut = self._cuts.is_cut(small)
+                    after_cut = self._cuts.is_cut(small, (thumbnail(later.image) for later in following))
                 if after_cut or frame.size_px != self._size_px:
                     yield from self._end_shot(skipped)
                     after_cut = self._begin_shot(frame.size_px, after_cut)
@@ -169,6 +170,15 @@ class TrackingObserver(PeopleObserver):
         with self._stopwatch.timing("landmarks"):
             return Appearance.of(self._run.models.landmarker(image, region, figures), image)
 
+    def _steadied(self, frame: Frame, track_id: int, person: Appearance) -> Appearance:
+        """The network's guess at a point that it cannot make out, such as a foot in grass, changes with every crop. In
+        a video the neighbouring frames average that away; a still picture has only its mirror image for it."""
+        figures = self._associator.figures(frame.time_s, track_id)
+        with self._stopwatch.timing("landmarks"):
+            sighting = self._run.models.landmarker(frame.image, person.sighting.region, figures, both_ways=True)
+        again = Appearance.of(sighting, frame.image)
+        return again if is_person(again) and again.is_same_body(person) else person
+
     def _finish(self, started: _Started) -> Iterator[Observed]:
         frame = started.frame
         skipped = [self._unseen(each) for each in started.skipped]
@@ -178,6 +188,8 @@ class TrackingObserver(PeopleObserver):
             self._search.report(findings, frame.time_s)
             found += findings.people
         people = self._stopwatch.call("association", self._associator.update, frame.image, frame.time_s, found)
+        if self._run.source.frame_count == 1:
+            people = {i: self._steadied(frame, i, person) for i, person in people.items()}
         camera = self._watch(frame, started.grey, (person.sighting for person in people.values()), started.after_cut)
         sightings = self._with_parts(frame, people, self._associator.tracks, is_second_look=False)
         for track_id, person in people.items():

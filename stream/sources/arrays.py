@@ -4,10 +4,12 @@ import math
 from collections.abc import Generator, Iterable
 
 import numpy as np
+import PIL.Image
 
 from ...scene.arrays import Array, Image
 from ...scene.errors import LivemeshError
 from .files import Frame
+from .pictures import picture_rgb
 
 
 class Arrays:
@@ -17,7 +19,11 @@ class Arrays:
     damage = ""
     live = False
 
-    def __init__(self, images: Array | Iterable[Image], fps: float | None) -> None:
+    def __init__(self, images: Array | PIL.Image.Image | Iterable[Image], fps: float | None) -> None:
+        if isinstance(images, PIL.Image.Image):
+            images = picture_rgb(images)
+        if not isinstance(images, Iterable) or isinstance(images, bytes | bytearray):
+            raise LivemeshError(f"a source must be a path, a picture or frames, not {type(images).__name__}")
         is_picture = isinstance(images, np.ndarray) and images.ndim < 4
         if not is_picture and (fps is None or not 0 < fps < math.inf):
             raise LivemeshError("frames need their rate: give fps, above 0")
@@ -55,9 +61,9 @@ class Pushed:
             yield self._frame
 
 
-def own_image(image: Image) -> Image:
+def own_image(image: Image | PIL.Image.Image) -> Image:
     """A copy, since frames are held for a while and the caller may fill theirs again."""
-    image = np.array(image, order="C")
+    image = picture_rgb(image) if isinstance(image, PIL.Image.Image) else np.array(image, order="C")
     if image.dtype != np.uint8 or image.shape[2:] != (3,) or not image.size:
         raise LivemeshError(f"a picture must be (height, width, 3) RGB of uint8, not {image.shape} of {image.dtype}")
     return image

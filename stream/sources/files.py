@@ -1,18 +1,16 @@
-"""Video files and still pictures, as upright RGB frames with square pixels."""
+"""Videos, still pictures and folders of numbered ones, as upright RGB frames with square pixels."""
 
 import hashlib
 import math
-import warnings
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
 import av
 import cv2
 import numpy as np
 import PIL.Image
-import PIL.ImageOps
-import pillow_heif
+import PIL.ImageSequence
 from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 from av.video.stream import VideoStream
@@ -20,19 +18,26 @@ from av.video.stream import VideoStream
 from ...scene.arrays import Array, Image
 from ...scene.errors import LivemeshError
 from . import hdr
-from .metadata import picture_lens, video_lens
+from .metadata import picture_lens, slow_motion_rate, track_tags, video_lens
+from .pictures import NotAPictureError, check_size, numbered_series, open_picture, picture_rgb
+from .timeline import Timeline, shortfall
 
-MAX_PICTURE_PIXELS = 120_000_000
 MAX_VIDEO_PIXELS = 40_000_000
-MAX_SIDE_PX = 32_000
+MIN_RATE_HZ = 0.1
+MAX_RATE_HZ = 10_000
 
 _SAMPLES = 16
 _SAMPLE_BYTES = 65_536
+_PART_SLACK_S = 1e-4
+_ANIMATION_STEP_MS = 100
+"""How long browsers show a frame that states no duration."""
 _INDEXED_FORMATS = ("mov", "matroska")
 """Those in which a seek surely lands before its time. Others are decoded from their start."""
-_PICTURE_FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "TIFF", "BMP", "GIF")
 _TEXT_FORMATS = ("tty", "bin", "xbin", "adf", "idf")
 """FFmpeg would show these text files as pictures of a terminal."""
+_CLOCKWISE = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
+
+Stream = TypeVar("Stream", bound=av.stream.Stream)
 
 
 class Frame(NamedTuple):
@@ -45,8 +50,10 @@ class Frame(NamedTuple):
     def size_px(self) -> tuple[int, int]:
         return self.image.shape[1], self.image.shape[0]
 
-    def mirrored(self) -> "Frame":
-        return self._replace(image=np.asarray(cv2.flip(self.image, 1)))
+    def oriented(self, rotate_deg: int, mirror: bool) -> "Frame":
+        """Turned clockwise, and then flipped left to right."""
+        image = turned(self.image, rotate_deg)
+        return self._replace(image=np.asarray(cv2.flip(image, 1)) if mirror else image)
 
 
 class Source(Protocol):
@@ -70,36 +77,109 @@ class Picture:
         self.frame_count: int | None = 1
         self.identity = _identity(path)
         self.stated_lens = picture_lens(picture)
-        upright = PIL.ImageOps.exif_transpose(picture)
-        if upright.mode.startswith("I"):  # 16-bit grey, which Pillow would clip rather than scale.
-            upright = PIL.Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
-        if upright.has_transparency_data:
-            upright = PIL.Image.alpha_composite(PIL.Image.new("RGBA", upright.size, "white"), upright.convert("RGBA"))
-        self._image = np.asarray(upright.convert("RGB"))
+        self._image = picture_rgb(picture)
 
     def frames(self) -> Generator[Frame]:
         yield Frame(0, 0.0, self._image.copy())
 
 
+class NumberedPictures:
+    """One take, from a folder's pictures."""
+
+    live = False
+
+    def __init__(self, folder: Path, rate_hz: float, start_s: float, end_s: float) -> None:
+        series = numbered_series(folder)
+        if not series:
+            raise LivemeshError(f"{folder} holds no numbered pictures")
+        if len(series) > 1:
+            examples = " and ".join(paths[0].name for paths in series[:2])
+            raise LivemeshError(f"{folder} holds several series of pictures, such as {examples}; give each a folder")
+        self.name = folder.resolve().name
+        self.damage = ""
+        self.rate_hz = rate_hz
+        timed = [(n / rate_hz, path) for n, path in enumerate(series[0])]
+        self._timed = [(time_s, path) for time_s, path in timed if start_s <= time_s + _PART_SLACK_S < end_s]
+        if not self._timed:
+            raise LivemeshError(f"{folder} has no frame in that part")
+        self.frame_count: int | None = len(self._timed)
+        self.identity = fingerprint(folder), max(path.stat().st_mtime_ns for path in series[0]), rate_hz, start_s, end_s
+        with open_picture(self._timed[0][1]) as first:
+            self.stated_lens = picture_lens(first)
+
+    def frames(self) -> Generator[Frame]:
+        number = 0
+        for time_s, path in self._timed:
+            try:
+                with open_picture(path) as picture:
+                    image = picture_rgb(picture)
+            except LivemeshError:
+                if not number:
+                    raise
+                self.damage = f"{path.name} is damaged, and was left out"
+                continue
+            yield Frame(number, time_s, image)
+            number += 1
+
+
+class Animation:
+    """An animated WebP, which FFmpeg does not decode."""
+
+    live = False
+    stated_lens = None
+
+    def __init__(self, path: Path, picture: PIL.Image.Image, start_s: float, end_s: float) -> None:
+        self.name = path.name
+        self.damage = ""
+        self.identity = _identity(path), start_s, end_s
+        self.frame_count: int | None = getattr(picture, "n_frames", None)
+        picture.load()
+        self.rate_hz: float = 1000 / (picture.info.get("duration") or _ANIMATION_STEP_MS)
+        self._path = path
+        self._part_s = start_s, end_s
+
+    def frames(self) -> Generator[Frame]:
+        number = time_ms = 0
+        with open_picture(self._path) as animation:
+            for picture in PIL.ImageSequence.Iterator(animation):
+                image = picture_rgb(picture)
+                if self._part_s[0] <= time_ms / 1000 < self._part_s[1]:
+                    yield Frame(number, time_ms / 1000, image)
+                    number += 1
+                time_ms += picture.info.get("duration") or _ANIMATION_STEP_MS
+        if not number:
+            raise LivemeshError(f"{self._path} has no frame in that part")
+
+
 class Video:
     live = False
 
-    def __init__(self, path: Path, start_s: float = 0.0, end_s: float = math.inf) -> None:
+    def __init__(self, path: Path, start_s: float = 0.0, end_s: float = math.inf, fps: float | None = None) -> None:
         """`start_s` and `end_s` pick a part, counting from the first frame as a player does."""
         self.path = path
         self.name = path.name
         self.damage = ""
-        self.identity = _identity(path), start_s, end_s
         with self.open() as container:
             stream = self._stream(container)
-            _check_size(path, stream.width, stream.height, MAX_VIDEO_PIXELS)
-            self.stated_lens = video_lens({**container.metadata, **stream.metadata})
+            check_size(path, stream.width, stream.height, MAX_VIDEO_PIXELS)
+            tags = {**container.metadata, **stream.metadata}
+            self.stated_lens = video_lens(tags | track_tags(path) if "mov" in container.format.name else tags)
+            self._is_bare = bool(container.format.flags & av.format.Flags.no_timestamps.value)
+            states_rate = not self._is_bare or bool(stream.codec_context.framerate)
             self.rate_hz = float(stream.guessed_rate or stream.average_rate or 30)
+            if fps and self._is_bare:
+                self.rate_hz = fps
+            self.is_rate_guessed = not (states_rate or fps)
+            self.capture_fps = slow_motion_rate(tags, self.rate_hz)
+            """The rate at which it was shot, if its tags say that it plays at another."""
+            self.identity = _identity(path), start_s, end_s, self.rate_hz
             frames = stream.frames or (container.duration or 0) / av.time_base * self.rate_hz
             self.frame_count = round(max(min(frames, end_s * self.rate_hz) - start_s * self.rate_hz, 0)) or None
-            first_s = float((stream.start_time or 0) * (stream.time_base or 0))
+            first_s = float((stream.start_time or 0) * (stream.time_base or 0)) - _PART_SLACK_S
             self._seeks = start_s > 0
-            self._part_s = (first_s + start_s - 1e-4 if start_s else -math.inf, first_s + end_s - 1e-4)
+            self._part_s = (first_s + start_s if start_s else -math.inf, first_s + end_s)
+            self.timeline = Timeline(self.rate_hz, container)
+            """That of the latest `frames`, as far as it has got."""
 
     def open(self) -> InputContainer:
         try:
@@ -112,13 +192,13 @@ class Video:
     def frames(self) -> Generator[Frame]:
         reformatter = VideoReformatter()
         number = 0
-        time_s = -1 / self.rate_hz
         with self.open() as container:
             stream = self._stream(container)
             aspect = float(stream.sample_aspect_ratio or 1)
             flipped = False
+            self.timeline = timeline = Timeline(self.rate_hz, container)
             for picture in self._decoded(container, stream):
-                time_s = picture.time if picture.pts is not None else time_s + 1 / self.rate_hz
+                time_s = timeline.time_s(None if self._is_bare or picture.pts is None else picture.time)
                 if time_s >= self._part_s[1]:
                     break
                 if time_s >= self._part_s[0]:
@@ -134,10 +214,15 @@ class Video:
         stream.thread_type = "AUTO"
         stream.thread_count = 0 if stream.width * stream.height > 2_100_000 else 1
         packets = bad_packets = 0
+        reached_s = 0.0
         try:
             if self._seeks and container.format.name.startswith(_INDEXED_FORMATS):
                 container.seek(round(self._part_s[0] * av.time_base))
-            for packet in container.demux(stream):
+            for packet in container.demux():  # The length that a file states is that of its longest stream.
+                if packet.size and packet.time_base and (stamp := packet.pts or packet.dts):
+                    reached_s = max(reached_s, (stamp + (packet.duration or 0)) * float(packet.time_base))
+                if packet.stream is not stream:
+                    continue
                 packets += packet.size > 0
                 try:
                     yield from (picture for picture in packet.decode() if isinstance(picture, av.VideoFrame))
@@ -151,6 +236,7 @@ class Video:
             packets < stream.frames and not self.damage and not self._seeks and container.format.name.startswith("mov")
         ):
             self.damage = f"the file is cut short: it holds {packets} of its {stream.frames} frames"
+        self.damage = self.damage or shortfall(container, stream, self.rate_hz, reached_s)
 
     def _stream(self, container: InputContainer) -> VideoStream:
         moving = [s for s in container.streams.video if not s.disposition & av.stream.Disposition.attached_pic]
@@ -158,38 +244,64 @@ class Video:
             raise LivemeshError(f"{self.path} is not a video or picture")
         if not moving:
             raise LivemeshError(f"{self.path} has no video{', only sound' if container.streams.audio else ''}")
-        if moving[0].codec_context is None:
+        stream = default_first(moving)[0]
+        if stream.codec_context is None:
             raise LivemeshError(f"{self.path} has video of a kind that cannot be decoded")
-        return moving[0]
+        return stream
 
 
-def open_source(path: Path, start_s: float = 0.0, end_s: float = math.inf) -> Picture | Video:
-    """By what the file holds, whatever its name says."""
+File = Picture | NumberedPictures | Animation | Video
+
+
+def open_source(path: Path, start_s: float = 0.0, end_s: float = math.inf, fps: float | None = None) -> File:
+    """By what the file holds, whatever its name says. `fps` is for numbered pictures, and streams with no times."""
     if not 0 <= start_s < end_s:
         raise LivemeshError(
             f"the part must start at 0 or later and end after that, not run from {start_s:g} to {end_s:g}"
         )
+    if fps is not None and not MIN_RATE_HZ <= fps <= MAX_RATE_HZ:
+        raise LivemeshError(f"the rate must be from {MIN_RATE_HZ} to {MAX_RATE_HZ} frames a second, not {fps:g}")
+    if path.is_dir():
+        if fps is None:
+            raise LivemeshError(f"{path} is a folder, not a file; numbered pictures are one take if you give their fps")
+        return NumberedPictures(path, fps, start_s, end_s)
     if not path.is_file():
-        raise LivemeshError(f"{path} is a folder, not a file" if path.is_dir() else f"{path} does not exist")
+        raise LivemeshError(f"{path} does not exist")
     if not path.stat().st_size:
         raise LivemeshError(f"{path} is empty")
-    pillow_heif.register_heif_opener()
+    source = _through_pillow(path, start_s, end_s) or Video(path, start_s, end_s, fps)
+    if fps and not isinstance(source, Picture) and not math.isclose(source.rate_hz, fps, rel_tol=0.01):
+        raise LivemeshError(
+            f"{path} has its own times, at {source.rate_hz:.4g} frames a second; if it was shot at {fps:g}, "
+            "give that as --capture-fps (`Settings.capture_fps`)"
+        )
+    return source
+
+
+def _through_pillow(path: Path, start_s: float, end_s: float) -> Picture | Animation | None:
+    if path.suffix.lower() in (".mjpeg", ".mjpg"):  # Such a stream begins with a whole JPEG.
+        return None
     try:
-        with warnings.catch_warnings(action="ignore"), PIL.Image.open(path, formats=_PICTURE_FORMATS) as picture:
-            _check_size(path, *picture.size, MAX_PICTURE_PIXELS)
-            if picture.format not in ("GIF", "PNG") or not getattr(picture, "is_animated", False):
+        with open_picture(path) as picture:
+            if picture.format not in ("GIF", "PNG", "WEBP") or not getattr(picture, "is_animated", False):
                 return Picture(path, picture)
-    except PIL.UnidentifiedImageError:
-        pass
-    except PIL.Image.DecompressionBombError as error:
-        raise LivemeshError(f"{path} is over the limit of {MAX_PICTURE_PIXELS // 10**6} megapixels") from error
-    except (OSError, ValueError) as error:
-        raise LivemeshError(f"cannot read {path}: {error}") from error
-    return Video(path, start_s, end_s)
+            return Animation(path, picture, start_s, end_s) if picture.format == "WEBP" else None
+    except NotAPictureError:
+        return None
+
+
+def default_first(streams: Sequence[Stream]) -> list[Stream]:
+    """The one that players choose comes first."""
+    return sorted(streams, key=lambda stream: not stream.disposition & av.stream.Disposition.default)
 
 
 def fingerprint(path: Path) -> str:
     """A hash of a file's length and of samples spread through it. Cameras reuse names, so those say nothing."""
+    if path.is_dir():
+        pictures = [picture for series in numbered_series(path) for picture in series]
+        sampled = [fingerprint(picture) for picture in pictures[:: 1 + len(pictures) // _SAMPLES]]
+        sizes = [picture.stat().st_size for picture in pictures]
+        return hashlib.sha256(repr((sampled, sizes)).encode()).hexdigest()[:32]
     size = path.stat().st_size
     digest = hashlib.sha256(str(size).encode())
     with path.open("rb") as file:
@@ -202,12 +314,6 @@ def fingerprint(path: Path) -> str:
 def _identity(path: Path) -> tuple[str, int]:
     """The time also shows a small edit that falls between the fingerprint's samples."""
     return fingerprint(path), path.stat().st_mtime_ns
-
-
-def _check_size(path: Path, width: int, height: int, limit: int) -> None:
-    if width * height > limit or max(width, height) > MAX_SIDE_PX:
-        limits = f"{limit // 10**6} megapixels and {MAX_SIDE_PX} pixels a side"
-        raise LivemeshError(f"{path} is {width} x {height}, over the limit of {limits}")
 
 
 def _is_flipped(frame: av.VideoFrame) -> bool:
@@ -226,6 +332,8 @@ def upright_rgb(
         rgb = hdr.to_standard_range(rgb, frame.color_trc)
     if flipped:  # The rotation is that of the first axis, so it is the second that is reversed.
         rgb = cv2.flip(rgb, 0)
-    code = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
-    quarters = round(frame.rotation / 90) % 4
-    return np.asarray(cv2.rotate(rgb, code[quarters])) if quarters else rgb
+    return turned(rgb, -90 * round(frame.rotation / 90) % 360)
+
+
+def turned(image: Image, clockwise_deg: int) -> Image:
+    return np.asarray(cv2.rotate(image, _CLOCKWISE[clockwise_deg])) if clockwise_deg else image

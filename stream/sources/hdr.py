@@ -12,7 +12,9 @@ PQ, HLG = TRANSFERS = 16, 18
 
 _BT709_FROM_BT2020 = np.array([[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]])
 _WHITE_NITS = 203.0
-_KNEE = 0.7
+_KNEE = 0.4
+_SHOULDER = 0.185
+"""Light above the knee, as a share of reference white, is compressed by a logarithm that ends at 1000 nits."""
 _GAMMA = 2.4
 
 
@@ -33,5 +35,5 @@ def _levels(transfer: int) -> Array:
         scene = np.where(signal <= 0.5, signal**2 / 3, (np.exp((signal - 0.55991073) / 0.17883277) + 0.28466892) / 12)
         nits = 1e3 * scene**1.2
     light = nits / _WHITE_NITS
-    rolled = np.where(light < _KNEE, light, _KNEE + (1 - _KNEE) * np.tanh((light - _KNEE) / (1 - _KNEE)))
+    rolled = (light.clip(max=_KNEE) + _SHOULDER * np.log1p((light - _KNEE).clip(0) / _SHOULDER)).clip(max=1)
     return np.asarray(np.rint(255 * rolled ** (1 / _GAMMA)), np.uint8)
