@@ -3,6 +3,7 @@
 import copy
 import re
 import socketserver
+import ssl
 import subprocess
 import sys
 import threading
@@ -77,13 +78,22 @@ def share_covered(picture, mesh_mask, models, folder):
     return (found & mesh_mask).sum() / (found | mesh_mask).sum()
 
 
+def secured(listener, certificate):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate)
+    return context.wrap_socket(listener, server_side=True)
+
+
 class NetworkCamera(socketserver.ThreadingTCPServer):
     """Plays frames over RTSP, or as multipart JPEG over HTTP. While `is_up` is false it hangs up on everyone."""
 
     daemon_threads = True
 
-    def __init__(self, scheme, frames):
-        super().__init__(("127.0.0.1", 0), {"rtsp": _Rtsp, "http": _MultipartJpeg}[scheme])
+    def __init__(self, scheme, frames, certificate=None):
+        super().__init__(("127.0.0.1", 0), {"rtsp": _Rtsp, "http": _MultipartJpeg}[scheme[:4]])
+        self.requests = []
+        if certificate:
+            self.socket = secured(self.socket, certificate)
         self.frames, self.is_up = frames, True
         self.url = f"{scheme}://viewer:hunter2@127.0.0.1:{self.server_address[1]}/door?key=hunter2"
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
@@ -103,8 +113,9 @@ class NetworkCamera(socketserver.ThreadingTCPServer):
 
 class _Handler(socketserver.StreamRequestHandler):
     def handle(self):
-        with suppress(ConnectionError):
+        with suppress(ConnectionError, ssl.SSLError):
             while self.server.is_up and (request := b"".join(iter(self._line, b"")).decode()):
+                self.server.requests.append(request)
                 self.answer(request)
 
     def _line(self):

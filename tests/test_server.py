@@ -2,7 +2,11 @@ import asyncio
 import gc
 import io
 import json
+import os
+import shutil
 import ssl
+import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -23,6 +27,7 @@ from livemesh.stream import LivemeshError, Settings, track
 from livemesh.viewers.warm_up import warm_up
 from livemesh.viewers.web.access import Access, ice_server
 from livemesh.viewers.web.broadcast import Broadcast
+from livemesh.viewers.web.scratch import Scratch
 from livemesh.viewers.web.stamp import stamped, unstamped
 
 from .live import server_for, slowed, until
@@ -221,6 +226,26 @@ def test_delay_and_memory_stay_flat_for_a_minute_with_a_slow_model(models, video
     # A queue would have gathered 40 seconds and 300 MB.
     assert lags_s[-1] - lags_s[0] < 0.25
     assert used_mb[-1] - used_mb[1] < 30
+
+
+def test_a_killed_server_leaves_no_recording(scratch):
+    program = (
+        "from livemesh.viewers.web.scratch import Scratch; kept = Scratch(); print(kept.path, flush=True); input()"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "env": os.environ | {"TMPDIR": str(scratch)}}
+    with subprocess.Popen([sys.executable, "-c", program], text=True, **pipes) as server:
+        (scratch / server.stdout.readline().strip() / "overlay.mp4").write_text("a visitor")
+        assert any(scratch.iterdir())
+        server.kill()
+    until(lambda: not any(scratch.iterdir()))
+
+
+def test_a_server_deletes_what_a_power_cut_left_and_nothing_in_use(models, scratch):
+    with closing(Scratch()) as held:
+        shutil.copytree(held.path, f"{held.path}-left")
+        (scratch / "livemesh-visit-notes").mkdir()
+        with server_for(models):
+            assert set(scratch.iterdir()) == {held.path, scratch / "livemesh-visit-notes"}
 
 
 def test_a_hundred_visitors_leave_nothing_behind(models, video, scratch):

@@ -50,7 +50,7 @@ def _live(options: Namespace, lines: TextIO) -> None:
     if options.export and not options.record and view != "open3d":
         raise LivemeshError("--export needs a recording: add --record DIR")
     settings = settings_from(options)
-    source = open_live(options.input, options.loop)
+    source = open_live(options.input, options.loop, options.camera_cert, lambda why: print(why, file=sys.stderr))
     given = Path(options.input) if options.input else None
     if options.record:
         with ResultFolder(options.record, "--record") as folder:

@@ -17,6 +17,9 @@ def add_commands(commands: Commands) -> None:
     )
     live.add_argument("--view", choices=["open3d", "web", "none"], help="default: open3d where it can run, else web")
     live.add_argument("--loop", action="store_true", help="play a file over and over")
+    live.add_argument(
+        "--camera-cert", type=Path, metavar="FILE", help="trust an https or rtsps camera's own certificate, in PEM"
+    )
     live.add_argument("--record", type=Path, metavar="DIR", help="write motion.npz, summary.json and overlay.mp4")
     live.add_argument("--overwrite", action="store_true", help="replace an earlier recording in the folder")
     exporting(live)

@@ -1,12 +1,13 @@
 """Webcams, network streams and files played at their own pace."""
 
+import errno
 import sys
 import time
+from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import cast
-from urllib.parse import urlsplit
 
 import av
 import cv2
@@ -16,24 +17,41 @@ from cv2_enumerate_cameras import enumerate_cameras
 
 from ...scene.arrays import Image
 from ...scene.errors import LivemeshError
+from .addresses import address_name, tls_options
 from .files import open_source, upright_rgb
 from .live import LiveSource
 
 SCHEMES = ("rtsp", "rtsps", "http", "https")
 CONNECT_S, SILENCE_S = 5.0, 2.0
 """How long a host may take to answer, and how long it may then send nothing."""
+PERMISSION_S, FIRST_PICTURE_S = 60.0, 8.0
+"""How long the user may take to allow the use of a webcam, and how long it may then take to start."""
 
 _CAMERA_API = {"darwin": cv2.CAP_AVFOUNDATION, "win32": cv2.CAP_DSHOW}.get(sys.platform, cv2.CAP_V4L2)
 _FRAME_S = 1 / 30
+_JPEG = cv2.VideoWriter.fourcc(*"MJPG")
+_ATTEMPTS = 30
+_ALLOW = "allow your terminal under System Settings > Privacy & Security > Camera"
+_SECURE = ("https://", "rtsps://")
 
 
-def open_live(wanted: str | None, loop: bool = False) -> LiveSource:
-    """An address, a file, or a camera by its index, its device or part of its name. The default is the first camera."""
+def open_live(
+    wanted: str | None,
+    loop: bool = False,
+    certificate: Path | None = None,
+    on_wait: Callable[[str], object] = lambda reason: None,
+) -> LiveSource:
+    """An address, a file, or a camera by its index, its device or part of its name. The default is the first camera.
+
+    `certificate` is a network camera's own. `on_wait` is told in a sentence why a webcam does not open at once.
+    """
+    if certificate and not (wanted or "").startswith(_SECURE):
+        raise LivemeshError(f"--camera-cert is for an address that starts with {' or '.join(_SECURE)}")
     if wanted and "://" in wanted:
-        return NetworkStream(wanted)
+        return NetworkStream(wanted, certificate)
     if wanted and not wanted.isdecimal() and Path(wanted).exists() and not Path(wanted).is_char_device():
         return PacedFile(Path(wanted), loop)
-    return Webcam(wanted)
+    return Webcam(wanted, on_wait)
 
 
 class PacedFile(LiveSource):
@@ -64,10 +82,10 @@ class PacedFile(LiveSource):
 
 
 class Webcam(LiveSource):
-    def __init__(self, wanted: str | None) -> None:
+    def __init__(self, wanted: str | None, on_wait: Callable[[str], object]) -> None:
+        super().__init__("")
         self._wanted = wanted
-        self._capture, name = self._open()
-        super().__init__(name)
+        self._capture, self.name = self._open(on_wait)
 
     def read(self) -> None:
         try:
@@ -81,13 +99,13 @@ class Webcam(LiveSource):
                 if not (self._wanted or "").isdecimal():
                     self._wanted = self.name  # It may come back under another index.
                 try:
-                    self._capture, _ = self._open()
+                    self._capture, _ = self._open(on_wait=lambda reason: None)
                 except LivemeshError:
                     continue
         finally:
             self._capture.release()
 
-    def _open(self) -> tuple[cv2.VideoCapture, str]:
+    def _open(self, on_wait: Callable[[str], object]) -> tuple[cv2.VideoCapture, str]:
         cameras = sorted(enumerate_cameras(_CAMERA_API), key=lambda camera: camera.index)
         wanted = self._wanted or ""
         if wanted.isdecimal():
@@ -100,33 +118,52 @@ class Webcam(LiveSource):
             missing = f"there is no camera or file called {wanted}" if wanted else "no camera was found"
             advice = f"the cameras are {known}" if known else "connect a camera, or name a video or an address"
             raise LivemeshError(f"{missing}; {advice}")
-        capture = cv2.VideoCapture(matches[0].index, _CAMERA_API)
+        name = matches[0].name
+        capture = self._permitted(matches[0].index, name, on_wait)
         # Most USB cameras reach 30 frames a second at this size only as JPEG. Each takes the nearest mode that it has.
-        # DirectShow applies the format along with the size, and forgets it if the rate is set afterwards.
+        # Video4Linux chooses among the sizes of the present format. DirectShow forgets the format at each other change.
         capture.set(cv2.CAP_PROP_FPS, 30)
-        capture.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))
+        capture.set(cv2.CAP_PROP_FOURCC, _JPEG)
         capture.set(cv2.CAP_PROP_FRAME_WIDTH, 1280)
         capture.set(cv2.CAP_PROP_FRAME_HEIGHT, 720)
-        if not capture.read()[0]:
+        capture.set(cv2.CAP_PROP_FOURCC, _JPEG)
+        waiting = partial(on_wait, f"Waiting for the first picture from {name}.")
+        if not (capture.isOpened() and self._comes_true(lambda: capture.read()[0], FIRST_PICTURE_S, waiting)):
             capture.release()
-            raise LivemeshError(f"{matches[0].name} gives no picture: another program has it, or access is not allowed")
-        return capture, matches[0].name
+            raise LivemeshError(f"{name} gives no picture: another program has it, or access is not allowed")
+        return capture, name
+
+    def _permitted(self, index: int, name: str, on_wait: Callable[[str], object]) -> cv2.VideoCapture:
+        """On macOS, OpenCV asks the user for the camera and fails at once, so it is opened again until they answer."""
+        capture = cv2.VideoCapture(index, _CAMERA_API)
+        if capture.isOpened() or _CAMERA_API != cv2.CAP_AVFOUNDATION:
+            return capture
+        waiting = partial(on_wait, f"Waiting for permission to use {name}. Answer macOS's question, or {_ALLOW}.")
+        if not self._comes_true(partial(capture.open, index, _CAMERA_API), PERMISSION_S, waiting):
+            raise LivemeshError(f"macOS does not allow access to {name}; {_ALLOW}")
+        return capture
+
+    def _comes_true(self, attempt: Callable[[], bool], within_s: float, on_wait: Callable[[], object]) -> bool:
+        if attempt():
+            return True
+        on_wait()
+        deadline_s = time.perf_counter() + within_s
+        while time.perf_counter() < deadline_s and self.wait(within_s / _ATTEMPTS):
+            if attempt():
+                return True
+        return False
 
 
 class NetworkStream(LiveSource):
     """Once reached it is reconnected for ever, unless it is a whole file that has been played to its end."""
 
-    def __init__(self, url: str) -> None:
-        try:
-            parts = urlsplit(url)
-        except ValueError as error:
-            raise LivemeshError("that address cannot be understood") from error
-        if parts.scheme not in SCHEMES:
-            raise LivemeshError(f"an address must start with {', '.join(SCHEMES)}, not {parts.scheme}")
-        # A password may be before the host or in the query, and may hold any character.
-        place = url.partition("://")[2].rpartition("@")[2].partition("?")[0]
-        super().__init__(f"{parts.scheme}://{place}")
+    def __init__(self, url: str, certificate: Path | None = None) -> None:
+        # What is before `://` is not repeated, since it could be a password in the wrong place.
+        if url.partition("://")[0] not in SCHEMES:
+            raise LivemeshError(f"an address must start with {', '.join(f'{scheme}://' for scheme in SCHEMES)}")
+        super().__init__(address_name(url))
         self._url = url
+        self._tls = tls_options(certificate)
         self._reformatter = VideoReformatter()
 
     def read(self) -> None:
@@ -142,6 +179,8 @@ class NetworkStream(LiveSource):
             except av.FFmpegError as error:
                 cause = "no answer" if isinstance(error, av.ExitError) else str(error.strerror)
                 if not reached:
+                    if error.errno == errno.EIO and self._url.startswith(_SECURE):  # FFmpeg says no more of TLS.
+                        cause = "its certificate is not trusted, or TLS failed; --camera-cert FILE names a camera's own"
                     raise LivemeshError(f"cannot open {self.name}: {cause}") from None
             self.lost(self._status if self._is_lost else f"Lost {self.name} ({cause}). Reconnecting.")
 
@@ -150,6 +189,7 @@ class NetworkStream(LiveSource):
             "protocol_whitelist": "http,https,tcp,tls,rtp,udp,crypto",
             "rtsp_transport": "tcp",
             "analyzeduration": "300000",
+            **self._tls,
         }
         return av.open(self._url, options=options, timeout=(CONNECT_S, SILENCE_S), metadata_errors="replace")
 

@@ -14,6 +14,7 @@ from .access import Access, confine_webrtc
 from .broadcast import Broadcast
 from .limits import Limits
 from .routes import Routes
+from .scratch import delete_abandoned
 
 _TLS_HANDSHAKE = b"\x16"
 _FIRST_BYTE_S = 10.0
@@ -30,6 +31,7 @@ class Server:
         limits: Limits,
         broadcast: Broadcast | None = None,
     ) -> None:
+        delete_abandoned()
         self.routes = Routes(models, settings, access, limits, broadcast)
         self._tls = access.tls()
         family = socket.AF_INET6 if ":" in access.host else socket.AF_INET

@@ -4,14 +4,12 @@ import asyncio
 import json
 import logging
 import secrets
-import shutil
-import tempfile
 import threading
 import time
 import zipfile
 from collections.abc import Callable
 from contextlib import closing, suppress
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -28,6 +26,7 @@ from .broadcast import Broadcast, Shown
 from .limits import Limits
 from .links import RtcLink, SocketLink
 from .messages import Message, result_message
+from .scratch import Scratch
 from .stamp import unstamped
 
 Mode = Literal["send", "upload", "watch"]
@@ -67,11 +66,13 @@ class Visit:
         self._recorder: Recorder | None = None
         self._saving: asyncio.Task[None] | None = None
         self._stamp: int | None = None
+        self._scratch: Scratch | None = None
 
-    @cached_property
+    @property
     def folder(self) -> Path:
         """This visit's own, for its upload and its recording."""
-        return Path(tempfile.mkdtemp(prefix="livemesh-"))
+        self._scratch = self._scratch or Scratch()
+        return self._scratch.path
 
     @property
     def is_over(self) -> bool:
@@ -240,8 +241,8 @@ class Visit:
         if self._recorder:
             with suppress(OSError, LivemeshError):
                 self._recorder.finish()
-        if "folder" in vars(self):
-            shutil.rmtree(self.folder, ignore_errors=True)
+        if self._scratch:
+            self._scratch.close()
 
 
 def _zipped(folder: Path) -> Path:
