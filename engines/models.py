@@ -27,9 +27,6 @@ FAST_STEP_S = 0.045
 
 
 class Models:
-    _loading_pid: int | None = None
-    """The process that first loaded any networks."""
-
     def __init__(
         self,
         folder: Path | None = None,
@@ -42,8 +39,7 @@ class Models:
         """`folder` is the model store's; see `ModelStore.at`. The others are the flags of the same names."""
         if quality not in QUALITIES:
             raise LivemeshError(f"there is no quality {quality!r}; choose from {', '.join(QUALITIES)}")
-        Models._loading_pid = Models._loading_pid or os.getpid()
-        self.check_process()
+        self._pid = os.getpid()
         self.store = ModelStore.at(folder)
         self.quality = quality
         engine, backend = resolve(self.store, engine, backend, refine)
@@ -62,10 +58,9 @@ class Models:
 
     def check_process(self) -> None:
         """The back ends' threads do not survive a fork, so a call in the child would wait for them for ever."""
-        if os.getpid() != Models._loading_pid:
+        if os.getpid() != self._pid:
             raise LivemeshError(
-                "this process was forked after networks were loaded, so it cannot run any; start it with "
-                'multiprocessing.get_context("spawn") and make Models there, or use threads'
+                "these Models were loaded before a fork, and cannot run after it; make Models in each process"
             )
 
     @property

@@ -13,8 +13,8 @@ PQ, HLG = TRANSFERS = 16, 18
 _BT709_FROM_BT2020 = np.array([[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]])
 _WHITE_NITS = 203.0
 _KNEE = 0.4
-_SHOULDER = 0.185
-"""Light above the knee, as a share of reference white, is compressed by a logarithm that ends at 1000 nits."""
+_SHOULDER = 0.16
+"""Light above the knee, as a share of reference white, is compressed by a logarithm that leaves 1000 nits below white."""
 _GAMMA = 2.4
 
 
