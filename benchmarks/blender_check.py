@@ -1,18 +1,16 @@
-"""Import a result's GLB and BVH into Blender, compare their joints with ours, and render over the footage.
+"""Import a result's GLB and BVH into Blender, and compare their joints with ours.
 
-Usage: blender_check.py RESULT VIDEO --out DIR [--blender PROGRAM]
-It writes DIR/over_footage.png, and fails if a joint is off by more than 2 mm or the length is wrong.
+Usage: blender_check.py RESULT --out DIR [--blender PROGRAM]
+It fails if a joint is off by more than 2 mm or the length is wrong.
 """
 
 import argparse
 import json
 import subprocess
 import sys
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
-import PIL.Image
 
 from livemesh.exports import export
 from livemesh.exports.clip import Clip
@@ -20,7 +18,6 @@ from livemesh.exports.humanoid import mixamo_names
 from livemesh.scene.body import pose_joints
 from livemesh.scene.results.rows import posed
 from livemesh.stream import Motion, load
-from livemesh.stream.sources.files import open_source
 
 MAX_ERROR_MM = 2.0
 
@@ -32,23 +29,27 @@ def joints_z_up(motion: Motion, clip: Clip, row: np.ndarray) -> np.ndarray:
     return (joints @ T[:3, :3].T + T[:3, 3])[:, [0, 2, 1]] * (1, -1, 1)
 
 
+def run_blender(program: str, job: dict) -> None:
+    (path := Path(job["folder"], "job.json")).write_text(json.dumps(job))
+    script = Path(__file__).with_name("blender_import.py")
+    command = [program, "--background", "--factory-startup", "--python-exit-code", "1", "--python", script, "--", path]
+    if (run := subprocess.run(command, capture_output=True, text=True)).returncode:
+        sys.exit(run.stdout + run.stderr)
+
+
 def main(options: argparse.Namespace) -> bool:
     motion, out = load(options.result), options.out.resolve()
-    clip, shown = Clip(motion), int(motion.rows["frame"][len(motion.rows) // 2])
+    clip = Clip(motion)
     export(motion, out, "glb,bvh", overwrite=True)
     frames = np.unique(np.linspace(0, len(motion) - 1, 40).astype(int))
-    shot = int(motion.frame_shot[shown])
     job = {
+        "task": "check",
         "folder": str(out),
         "fps": clip.rate_hz,
         "times_s": (clip.times_s[frames] - clip.times_s[0]).tolist(),
         "bones": mixamo_names(motion.body),
-        "render": [clip.times_s[shown] - clip.times_s[0], f"camera_{shot}", *motion.shots[shot].camera.size_px],
     }
-    script = Path(__file__).with_name("blender_import.py")
-    command = [options.blender, "--background", "--factory-startup", "--python-exit-code", "1", "--python", script]
-    if (run := subprocess.run([*command, "--", json.dumps(job)], capture_output=True, text=True)).returncode:
-        sys.exit(run.stdout + run.stderr)
+    run_blender(options.blender, job)
 
     is_right, duration_s = True, np.ptp(clip.times_s)
     for kind, found in json.loads((out / "blender.json").read_text()).items():
@@ -66,17 +67,12 @@ def main(options: argparse.Namespace) -> bool:
         )
         is_right &= max(errors_mm) <= MAX_ERROR_MM and abs(found["duration_s"] - duration_s) < 0.5 / clip.rate_hz
         is_right &= len(found["joints"]) == len(clip.tracks) and not wrongly_shown
-    footage = PIL.Image.fromarray(next(islice(open_source(options.video).frames(), shown, None)).image)
-    render = PIL.Image.open(out / "render.png")
-    footage.paste(render, mask=render.getchannel("A").point(lambda alpha: 0.7 * alpha))
-    footage.save(out / "over_footage.png")
     return is_right
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("result", type=Path)
-    parser.add_argument("video", type=Path)
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--blender", default="blender")
     sys.exit(not main(parser.parse_args()))

@@ -1,12 +1,14 @@
-"""The half of blender_check.py that runs inside Blender. It uses the importers as their menu entries do."""
+"""What blender_check.py and blender_sheet.py run inside Blender. It uses the importers as their menu entries do."""
 
 import json
+import math
 import sys
 from pathlib import Path
 
 import bpy
 import numpy
 from io_anim_bvh import import_bvh
+from mathutils import Vector
 
 # Debian 12 runs Blender 3.4 on a numpy and a Python that have dropped a name and a file mode which its importers use.
 numpy.bool = bool
@@ -36,24 +38,9 @@ def measured(job: dict) -> dict:
     return {"duration_s": (last - first) / job["fps"], "joints": joints}
 
 
-def render(job: dict, path: Path) -> None:
-    scene = bpy.context.scene
-    time_s, camera, scene.render.resolution_x, scene.render.resolution_y = job["render"]
-    go_to(time_s * job["fps"])
-    scene.camera = next(each for each in bpy.data.objects if each.type == "CAMERA" and each.data.name == camera)
-    bpy.ops.object.light_add(type="SUN", rotation=(1, 0, 0.4))
-    bpy.context.object.data.energy = 4
-    scene.render.engine, scene.render.film_transparent, scene.render.filepath = "CYCLES", True, str(path)
-    scene.cycles.samples, scene.cycles.use_denoising = 4, False
-    bpy.ops.render.render(write_still=True)
-
-
-def main(job: dict) -> None:
+def check(job: dict) -> None:
     folder, found = Path(job["folder"]), {}
-    new_scene(job["fps"])
-    bpy.ops.import_scene.gltf(filepath=str(folder / "motion.glb"))
     found["glb"] = measured(job)
-    render(job, folder / "render.png")
     new_scene(job["fps"])
     for path in folder.glob("*.bvh"):
         bpy.ops.import_anim.bvh(filepath=str(path), use_fps_scale=True)
@@ -61,4 +48,73 @@ def main(job: dict) -> None:
     (folder / "blender.json").write_text(json.dumps(found))
 
 
-main(json.loads(sys.argv[-1]))
+def render(job: dict) -> None:
+    """Each view through the GLB's own camera, from the side with no perspective, and from above."""
+    scene = bpy.context.scene
+    scene.render.engine = "CYCLES"
+    scene.render.film_transparent = True
+    scene.render.use_persistent_data = True
+    scene.cycles.samples, scene.cycles.max_bounces, scene.cycles.use_denoising = 8, 1, False
+    scene.view_settings.view_transform = "Standard"
+    scene.world = bpy.data.worlds.new("sky")
+    scene.world.color = (0.5, 0.5, 0.5)
+    bpy.ops.object.light_add(type="SUN", rotation=(0.6, 0, 0.8))
+    bpy.context.object.data.energy = 2
+    cameras = {each.data.name: each for each in bpy.data.objects if each.type == "CAMERA"}
+    bpy.ops.object.camera_add()
+    observer = bpy.context.object
+    observer.data.type = "ORTHO"
+    floor_grid(job["floor"])
+    path = tube(job["camera_path"], 0.015, (1, 0.1, 0.05))
+    bpy.ops.mesh.primitive_cone_add(vertices=4, radius1=0.2, depth=0.35, rotation=(0, 0, math.pi / 4))
+    marker = bpy.context.object
+    marker.data.materials.append(path.data.materials[0])
+    for n, view in enumerate(job["views"]):
+        go_to(view["time_s"] * job["fps"])
+        scene.render.resolution_x, scene.render.resolution_y = view["size_px"]
+        marker.parent = scene.camera = cameras[view["camera"]]
+        marker.hide_render = path.hide_render = True
+        shoot(job, f"through_{n}")
+        marker.hide_render = path.hide_render = False
+        scene.camera = observer
+        for name, (centre, width_m, rotation) in view["observers"].items():
+            observer.rotation_euler = rotation
+            observer.location = Vector(centre) + observer.rotation_euler.to_matrix() @ Vector((0, 0, 50))
+            observer.data.ortho_scale = width_m
+            shoot(job, f"{name}_{n}")
+
+
+def shoot(job: dict, name: str) -> None:
+    bpy.context.scene.render.filepath = str(Path(job["folder"], f"{name}.png"))
+    bpy.ops.render.render(write_still=True)
+
+
+def floor_grid(bounds: list[int]) -> None:
+    """Lines a metre apart, which hide nobody who sinks."""
+    x0, y0, x1, y1 = bounds
+    lines = [[(x, y0, 0), (x, y1, 0)] for x in range(x0, x1 + 1)]
+    lines += [[(x0, y, 0), (x1, y, 0)] for y in range(y0, y1 + 1)]
+    tube(lines, 0.008, (0.9, 0.9, 0.9))
+
+
+def tube(lines: list, radius_m: float, colour: tuple) -> bpy.types.Object:
+    curve = bpy.data.curves.new("lines", "CURVE")
+    curve.dimensions, curve.bevel_depth = "3D", radius_m
+    for line in lines:
+        spline = curve.splines.new("POLY")
+        spline.points.add(len(line) - 1)
+        for point, place in zip(spline.points, line, strict=True):
+            point.co = (*place, 1)
+    curve.materials.append(bpy.data.materials.new("lines"))
+    curve.materials[0].diffuse_color = (*colour, 1)
+    bpy.context.collection.objects.link(lines_object := bpy.data.objects.new("lines", curve))
+    return lines_object
+
+
+def main(job: dict) -> None:
+    new_scene(job["fps"])
+    bpy.ops.import_scene.gltf(filepath=str(Path(job["folder"], "motion.glb")))
+    {"check": check, "render": render}[job["task"]](job)
+
+
+main(json.loads(Path(sys.argv[-1]).read_text()))

@@ -1,5 +1,7 @@
 """Results made without the networks, and where their joints are."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.spatial.transform import Rotation
 
@@ -55,3 +57,22 @@ def joints_world(rows, body):
     rest = body.rest_joints.astype(float)
     each = zip(*(part.astype(float) for part in posed(rows)), strict=True)
     return to_world(np.array([pose_joints(*row, rest, body.parents)[1] for row in each]))
+
+
+def refilmed(motion):
+    """The same people in the same world, from a camera that sways, climbs and goes most of the way round them."""
+    share = np.linspace(0, 1, len(motion))
+    turn = Rotation.from_rotvec(np.outer(5 * share, [0, 1, 0]))
+    sway = Rotation.from_rotvec(np.outer(np.sin(9 * share), [0.03, 0, 0.06]))
+    T = np.tile(np.eye(4), (len(motion), 1, 1))
+    T[:, :3, :3] = (turn * sway).as_matrix() @ T_WORLD_CAMERA[:3, :3]
+    T[:, :3, 3] = turn.apply([0, 1.6, 4.5]) + np.outer(share, [0, 0.4, 0]) - (0, 0, 4.5)
+    rows, body = motion.rows.copy(), motion.body
+    T_new_old = np.linalg.inv(T[rows["frame"]]) @ T_WORLD_CAMERA
+    change = Rotation.from_matrix(T_new_old[:, :3, :3])
+    rest_pelvis = body.rest_joints[0, 0] + rows["betas"] @ body.rest_joints[1:, 0]
+    rows["pose"][:, 0] = (change * Rotation.from_rotvec(rows["pose"][:, 0])).as_rotvec()
+    rows["transl"] = change.apply(rows["transl"] + rest_pelvis) + T_new_old[:, :3, 3] - rest_pelvis
+    cameras = replace(motion.cameras, shots=[replace(motion.shots[0], camera_moves=True)])
+    derive_columns(rows, body, cameras.cameras(rows["frame"]))
+    return replace(motion, rows=rows, cameras=cameras.with_poses(T, np.ones(len(T), bool)))

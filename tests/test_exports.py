@@ -3,6 +3,7 @@ import csv
 import io
 import json
 import os
+import re
 import shutil
 import subprocess
 from dataclasses import replace
@@ -19,6 +20,8 @@ from smplcodec import SMPLCodec, SMPLVersion
 from trc import TRCData
 
 from livemesh.exports import FORMATS, export
+from livemesh.exports.clip import Clip
+from livemesh.exports.formats import plots
 from livemesh.exports.humanoid import mixamo_names
 from livemesh.exports.overlay.paint import figure_vertices
 from livemesh.scene.camera_track import CameraTrack
@@ -28,7 +31,7 @@ from livemesh.stream import LivemeshError
 
 from .conftest import ROOT
 from .media import write_video
-from .staged import dancers, joints_world, of, staged, to_world
+from .staged import dancers, joints_world, of, refilmed, staged, to_world
 from .test_cli import assert_refused, files_in
 
 TIMES_S = 7 + np.arange(60) * 1001 / 30_000
@@ -120,6 +123,7 @@ def awkward(body):
             rows=changing,
             cameras=from_version_1(CameraTrack.fixed(late_floor, np.int32(np.arange(60) > 10), TIMES_S), changing),
         ),
+        "moving": refilmed(usual),
         "smpl": dancers(like_smpl(body, "smpl", 24), TIMES_S),
     }
 
@@ -128,7 +132,7 @@ def awkward(body):
 def odd(body, tmp_path_factory):
     motions, top = awkward(body), tmp_path_factory.mktemp("odd")
     for name, one in motions.items():
-        export(one, top / name, "glb,bvh,smpl,csv,trc" + ",report" * (name in ("nobody", "picture")))
+        export(one, top / name, "glb,bvh,smpl,csv,trc" + ",report" * (name in ("nobody", "picture", "moving")))
     return motions, top
 
 
@@ -141,7 +145,7 @@ def test_khronos_validator_has_no_error_or_warning(folder, odd, tmp_path):
     command = ["node", ROOT / "tests/validate_gltf.js", tmp_path / "bad.glb", *good]
     bad, *reports = json.loads(subprocess.check_output(command, env=os.environ | {"NODE_PATH": str(modules)}))
     assert bad["numErrors"]
-    assert [[m for m in report["messages"] if m["severity"] < 2] for report in reports] == [[]] * 6
+    assert [[m for m in report["messages"] if m["severity"] < 2] for report in reports] == [[]] * 7
 
 
 def test_glb_gives_our_meshes_hides_the_absent_and_looks_through_our_camera(motion, folder):
@@ -181,6 +185,39 @@ def test_a_live_result_does_not_jump_when_its_floor_is_found_and_its_bones_follo
         played = Played(top / "live/motion.glb", TIMES_S[frame] - 7)
         joints = [played.world[j][:3, 3] for j in played.file.skins[0].joints]
         assert abs(joints - joints_world(of(motions["live"], 0)[[frame]], body)).max() < 1e-4
+
+
+def test_a_moving_camera_is_animated_in_the_glb_and_the_people_stay_in_the_world(odd, motion, folder):
+    motions, top = odd
+    fixed, moving = list(motion), list(motions["moving"])
+    for frame in (0, 30, 59):
+        played, result = Played(top / "moving/motion.glb", TIMES_S[frame] - 7), moving[frame]
+        assert abs(played.vertices(0) - to_world(figure_vertices(fixed[frame].people[0]))).max() < 1e-4
+        (node,) = (n for n, node in enumerate(played.file.nodes) if node.camera is not None)
+        T = np.linalg.inv(played.world[node])
+        seen = (played.vertices(0) @ T[:3, :3].T + T[:3, 3]) * (1, -1, -1)
+        assert abs(seen - figure_vertices(result.people[0])).max() < 1e-4
+    turns = played.array(played.file.animations[0].samplers[-1].output)
+    assert ((turns[1:] * turns[:-1]).sum(1) > 0.99).all()
+    assert node not in {each.target.node for each in Played(folder / "motion.glb", 0).file.animations[0].channels}
+
+
+@pytest.mark.parametrize("name", ["person_0.bvh", "person_3.trc", "person_3.mot", "joints.csv", "angles.csv"])
+def test_a_moving_camera_gives_the_numbers_that_a_fixed_one_does(odd, folder, name):
+    fixed, moving = (
+        np.array(re.findall(r"-?\d+\.\d+(?:e-?\d+)?", (place / name).read_text()), float)
+        for place in (folder, odd[1] / "moving")
+    )
+    assert len(fixed) > 500
+    assert moving == pytest.approx(fixed, abs=0.011 if name in ("person_3.mot", "angles.csv") else 1e-3)
+
+
+def test_the_report_has_speeds_over_the_ground_and_a_moving_cameras_path(odd):
+    assert {"1.41", "0.72"} <= set(Page(odd[1] / "moving/report.html").texts)
+    clip = Clip(odd[0]["moving"])
+    (path,) = (line for line in plots.paths(clip, []).axes[0].lines if line.get_label() == "Camera")
+    assert path.get_linestyle() != "None"
+    assert np.linalg.norm(path.get_xydata() - (0, 4.5), axis=1) == pytest.approx(np.full(60, 4.5))
 
 
 def bvh_joints(path, frames, names):

@@ -13,8 +13,9 @@ from scipy.spatial.transform import Rotation
 
 from livemesh.stream import LivemeshError, load
 from livemesh.viewers.vmc import VmcSender
+from livemesh.viewers.window.follow import Follower
 
-from .staged import dancers, joints_world, of
+from .staged import dancers, joints_world, of, refilmed, staged
 from .test_cli import assert_refused, files_in
 
 # UnityEngine.HumanBodyBones, from the root out to each end.
@@ -66,9 +67,10 @@ def in_unity(messages):
     return {bone: position for bone, (position, _) in placed.items()}, local
 
 
-def test_vmc_follows_the_specification_in_unitys_left_handed_axes(receiver, body):
+@pytest.mark.parametrize("camera_moves", [False, True])
+def test_vmc_follows_the_specification_in_unitys_left_handed_axes(receiver, body, camera_moves):
     motion = dancers(body, np.arange(60) / 30)
-    results, joints = list(motion), joints_world(of(motion, 0), body)
+    results, joints = list(refilmed(motion) if camera_moves else motion), joints_world(of(motion, 0), body)
     with closing(VmcSender(f"127.0.0.1:{receiver.getsockname()[1]}")) as send:
         assert [message.arguments for message in received(receiver)] == [(1, 3, 0, 0)]
         for frame in (0, 10):
@@ -83,6 +85,20 @@ def test_vmc_follows_the_specification_in_unitys_left_handed_axes(receiver, body
     # A Unity avatar faces +Z with its left hand to -X.
     assert local["LeftLowerArm"][0] < -0.2 < 0.2 < local["RightLowerArm"][0]
     assert local["LeftToes"][2] > 0.1
+
+
+def test_the_window_follows_people_under_a_moving_camera_and_stays_still_under_a_fixed_one(body):
+    frames = np.arange(60)
+    path_m = np.outer(frames, [0.3, 0, -0.4]) + np.array([0, 0.9, -3])
+    motion = staged(body, frames / 10, {0: (frames, np.zeros((60, 52, 3)), path_m)})
+    fixed, moving = Follower(), Follower()
+    for still, result, place_m in zip(motion, refilmed(motion), path_m, strict=True):
+        fixed.update(still)
+        moving.update(result)
+        assert not fixed.origin_m.any()
+        assert np.linalg.norm(place_m - moving.origin_m - path_m[0]) < 0.8
+    assert len(fixed.trail_m) == 1
+    assert np.array(moving.trail_m) == pytest.approx(refilmed(motion).cameras.T_upright_camera[:, :3, 3])
 
 
 @pytest.mark.parametrize("address", ["127.0.0.1:0", "127.0.0.1:70000", "127.0.0.1:port", ":39539"])
@@ -104,6 +120,9 @@ def test_live_gives_json_lines_vmc_and_exports_together(livemesh, base, receiver
     assert np.array([p["transl"] for line in lines for p in line["people"]]) == pytest.approx(
         motion.rows["transl"], abs=1e-4
     )
+    for column in ("visibility", "hand_confidence"):
+        sent = np.array([person[column] for line in lines for person in line["people"]])
+        assert sent == pytest.approx(motion.rows[column], abs=1e-4)
     assert "Hips" in [message.arguments[0] for message in received(receiver)]
     made = {"motion.npz", "summary.json", "overlay.mp4", "motion.glb", "joints.csv", "angles.csv"}
     assert set(files_in(tmp_path)) == made | {"person_9.bvh"}

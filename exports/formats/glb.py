@@ -1,4 +1,4 @@
-"""glTF 2.0: everyone as a skinned, animated mannequin, and the camera of each shot."""
+"""glTF 2.0: everyone as a skinned, animated mannequin, and the camera of each shot, animated if it moves."""
 
 import math
 from pathlib import Path
@@ -89,14 +89,20 @@ class _Scene:
         name = f"camera_{shot}"
         width, height = camera.size_px
         lens = gltf.Perspective(aspectRatio=width / height, yfov=math.radians(camera.vfov_deg), znear=0.05, zfar=1000.0)
-        T = self._clip.T_upright_camera[np.searchsorted(self._clip.motion.frame_shot, shot)]
-        self._root(
+        frames = slice(*np.searchsorted(self._clip.motion.frame_shot, (shot, shot + 1)))
+        T = self._clip.T_upright_camera[frames]
+        xyzw = _continuous_xyzw(Rotation.from_matrix(T[:, :3, :3] * (1, -1, -1)))  # It looks along -Z, Y up.
+        node = self._root(
             name=name,
             camera=_added(self._file.cameras, gltf.Camera(name=name, type="perspective", perspective=lens)),
-            translation=T[:3, 3].tolist(),
-            rotation=Rotation.from_matrix(T[:3, :3] * (1, -1, -1)).as_quat().tolist(),  # It looks along -Z, Y up.
-            extras={"first_frame": int(np.searchsorted(self._clip.motion.frame_shot, shot))},
+            translation=T[0, :3, 3].tolist(),
+            rotation=xyzw[0].tolist(),
+            extras={"first_frame": int(frames.start)},
         )
+        if np.ptp(T, axis=0).any():
+            keys = self._keys(self._times_s[frames])
+            self._animate(node, "translation", keys, T[:, :3, 3])
+            self._animate(node, "rotation", keys, xyzw)
 
     def save(self, path: Path) -> None:
         if not self._data:  # With nobody, the camera stands still for the clip's length: a buffer may not be empty.
@@ -116,9 +122,7 @@ class _Scene:
         keys = self._keys(self._times_s[rows["frame"]])
         self._animate(bones[0], "translation", keys, person.pelvis_m)
         for joint in np.flatnonzero(rows["pose"].any((0, 2))):
-            xyzw = Rotation.from_rotvec(rows["pose"][:, joint]).as_quat()
-            # A quaternion and its negative are one rotation, but a reader that blends them turns the long way round.
-            xyzw[1:] *= np.cumprod(np.where((xyzw[1:] * xyzw[:-1]).sum(1, keepdims=True) < 0, -1, 1), 0)
+            xyzw = _continuous_xyzw(Rotation.from_rotvec(rows["pose"][:, joint]))
             self._animate(bones[joint], "rotation", keys, xyzw)
         if (rows["betas"] != person.betas).any():
             for bone, offsets in zip(bones[1:], offsets_m(person.body, rows["betas"]).swapaxes(0, 1)[1:], strict=True):
@@ -163,6 +167,13 @@ class _Scene:
             max=values.max(0).ravel().tolist(),
         )
         return _added(self._file.accessors, accessor)
+
+
+def _continuous_xyzw(rotations: Rotation) -> Array:
+    """A quaternion and its negative are one rotation, but a reader that blends them turns the long way round."""
+    xyzw = rotations.as_quat()
+    xyzw[1:] *= np.cumprod(np.where((xyzw[1:] * xyzw[:-1]).sum(1, keepdims=True) < 0, -1, 1), 0)
+    return np.asarray(xyzw)
 
 
 def _added(items: list[Any], item: object) -> int:

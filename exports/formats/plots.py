@@ -58,7 +58,7 @@ def angles_and_speed(person: Performer) -> Figure:
 
 
 def paths(clip: Clip, people: Sequence[Performer]) -> Figure:
-    """From above, with the camera at the bottom."""
+    """From above, with the camera's start at the bottom. Each take has a world of its own."""
     figure = Figure((11, 4.5))
     axes = figure.subplots()
     figure.subplots_adjust(0.06, 0.11, 0.87, 0.98)
@@ -66,9 +66,10 @@ def paths(clip: Clip, people: Sequence[Performer]) -> Figure:
         x_m, z_m = (_with_gaps(person, person.pelvis_m[:, axis]) for axis in (0, 2))
         colour = tuple(colour_of(person.id) / 320)
         axes.plot(x_m, -z_m, "-o", markevery=[0], color=colour, label=f"Person {person.id}")
-    cameras_m = clip.T_upright_camera[:, :3, 3]
-    axes.plot(cameras_m[:, 0], -cameras_m[:, 2], "k^", label="Camera")
-    axes.set(xlabel="X, m", ylabel="Away from the camera (-Z), m", aspect="equal", adjustable="datalim")
+    for n, (_, frames) in enumerate(clip.motion.cameras.takes()):
+        x_m, _, z_m = clip.T_upright_camera[frames, :3, 3].T
+        axes.plot(x_m, -z_m, "k--^", markevery=[0], linewidth=1, label=None if n else "Camera")
+    axes.set(xlabel="X, m", ylabel="Ahead of the camera's start (-Z), m", aspect="equal", adjustable="datalim")
     axes.grid(alpha=0.3)
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return figure

@@ -78,7 +78,9 @@ def _facts(clip: Clip) -> Iterator[str]:
     guessed = ", which is not calibrated" if shot.lens_source in ("estimate", "prior") else ""
     yield f"Distances rest on the lens ({shot.camera.vfov_deg:.0f} degrees vertically{guessed}) and on body heights."
     if not clip.has_floor:
-        yield "Where no floor was found, paths, speeds and lean are relative to the camera."
+        yield "Where no floor was found, its height and slope are guesses, and so are lean and heights above it."
+    if any(each.camera_moves for each in motion.shots):
+        yield "The camera moves. Paths and speeds are over the ground, and rest on the estimate of its own path."
     if motion.stopped_early:
         yield f"Incomplete: {motion.stopped_early}."
     yield "All figures are estimates from one camera, and those of limbs that are out of view are guesses."

@@ -15,6 +15,8 @@ from ..display import distance_m, height_m, lens_words
 
 Message = dict[str, Any]
 
+_COLUMNS = ("box", "pose", "betas", "transl", "keypoints3d", "visibility", "hand_confidence")
+
 
 def result_message(result: FrameResult, stamp: int | None) -> Message:
     camera = result.camera
@@ -34,6 +36,7 @@ def result_message(result: FrameResult, stamp: int | None) -> Message:
         },
         "T_floor_camera": _listed(result.shot.T_upright_camera),
         "floor_known": result.shot.T_world_camera is not None,
+        "camera_moves": bool(result.shot.camera_moves),
         "people": [
             {
                 "id": person.track_id,
@@ -42,7 +45,7 @@ def result_message(result: FrameResult, stamp: int | None) -> Message:
                 "confidence": round(person.confidence, 3),
                 "distance_m": round(distance_m(person), 3),
                 "height_m": round(height_m(person), 3),
-                **{name: _listed(getattr(person, name)) for name in ("box", "pose", "betas", "transl", "keypoints3d")},
+                **{name: _listed(getattr(person, name)) for name in _COLUMNS},
             }
             for person in result.people
         ],

@@ -22,6 +22,7 @@ from ...scene.errors import LivemeshError
 from ...scene.mannequin import mannequin_of
 from ...scene.results.frames import FrameResult
 from ..display import distance_m, height_m, lens_words, picture_of
+from .follow import Follower
 from .process import BACKGROUND, BAR_PX, FIRST_COLUMN, HEIGHT_PX, PANEL_PX, show
 
 if TYPE_CHECKING:
@@ -68,6 +69,7 @@ class Window:
         self._mirrored = mirrored
         self._status = ""
         self._paused = False
+        self._follower = Follower()
         self._result: FrameResult | None = None
         self._arrivals_s: deque[float] = deque(maxlen=30)
         self._changed = threading.Event()
@@ -138,11 +140,16 @@ class Window:
         faces = mannequin.model.faces
         corners = result.camera.rays(np.array([[0.0, 0], [width, 0], [width, height], [0, height]]))
         points = np.concatenate([np.zeros((1, 3)), 0.35 * corners, *map(figure_vertices, people)])
-        points_floor = (points @ T[:3, :3].T + T[:3, 3]) * (-1 if self._mirrored else 1, 1, 1)
+        self._follower.update(result)
+        origin_m = self._follower.origin_m
+        mirror = (-1 if self._mirrored else 1, 1, 1)
+        points_floor = (points @ T[:3, :3].T + T[:3, 3] - origin_m) * mirror
         np.savez(
             packed := io.BytesIO(),
             panel=self._panel(result),
             frustum=points_floor[:5],
+            trail=(np.array(self._follower.trail_m) - origin_m) * mirror,
+            grid_corner=-(origin_m % 1) * mirror,
             vertices=points_floor[5:].reshape(len(people), len(mannequin.tones), 3),
             faces=faces[:, ::-1] if self._mirrored else faces,
             colours=np.array([tones_of(person.track_id)[mannequin.tones] / 255 for person in people]),

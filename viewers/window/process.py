@@ -32,6 +32,7 @@ _RIGHT, _LEFT, _DOWN, _UP, _HOME = 262, 263, 264, 265, 268
 """GLFW's codes for those keys."""
 _PRESS = 1
 _REPEAT = 2
+_TRAIL_COLOUR = (0.5, 0.55, 0.68)
 _FRUSTUM_EDGES = [(0, 1), (0, 2), (0, 3), (0, 4), (1, 2), (2, 3), (3, 4), (4, 1)]
 
 
@@ -73,8 +74,12 @@ class _Windows:
         _soften_lights(self._scene.get_render_option())
         self._meshes: list[Any] = []
         self._frustum = self._lines(np.zeros((5, 3)), _FRUSTUM_EDGES, (0.75, 0.8, 0.9))
-        self._scene.add_geometry(self._grid())  # Its size sets how far the view can see.
+        self._trail = self._lines(np.zeros((2, 3)), [(0, 1)], _TRAIL_COLOUR)
+        self._floor = self._grid()
+        self._grid_corner: Array = np.zeros(3)
+        self._scene.add_geometry(self._floor)  # Its size sets how far the view can see.
         self._scene.add_geometry(self._frustum, reset_bounding_box=False)
+        self._scene.add_geometry(self._trail, reset_bounding_box=False)
         self._people_centre = np.array([0, 0.9, -3.0])
         self._is_aimed = False
         self._aim()
@@ -94,6 +99,7 @@ class _Windows:
         points = self._open3d.utility.Vector3dVector
         self._frustum.points = points(scene["frustum"])
         self._scene.update_geometry(self._frustum)
+        self._travel(scene["trail"], scene["grid_corner"])
         while len(self._meshes) > len(scene["vertices"]):
             self._scene.remove_geometry(self._meshes.pop(), reset_bounding_box=False)
         for n, (vertices, colours) in enumerate(zip(scene["vertices"], scene["colours"], strict=True)):
@@ -113,6 +119,16 @@ class _Windows:
             if not self._is_aimed:
                 self._is_aimed = True
                 self._aim()
+
+    def _travel(self, trail: Array, grid_corner: Array) -> None:
+        """The view stays, and the floor slides under it."""
+        self._floor.translate(grid_corner - self._grid_corner)
+        self._grid_corner = grid_corner
+        self._scene.update_geometry(self._floor)
+        ends = np.arange(len(trail))
+        self._trail.points = self._open3d.utility.Vector3dVector(trail)
+        self._trail.lines = self._open3d.utility.Vector2iVector(np.column_stack([(ends - 1).clip(0), ends]))
+        self._scene.update_geometry(self._trail.paint_uniform_color(_TRAIL_COLOUR))
 
     def _window(self, title: str, width: int, left: int) -> Any:
         visualization = self._open3d.visualization

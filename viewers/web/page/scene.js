@@ -8,6 +8,10 @@ const FOCAL = 1.25; // Over the canvas's shorter side.
 const FOLLOW_S = 0.6;
 const REST_MS = HAS_GPU ? 0 : 100;
 const FRUSTUM_M = 0.35;
+const MARGIN_M = 1.4; // Around people's hips.
+const CAMERA_REACH_M = 4; // The view widens for a moving camera up to this far from them.
+const TRAIL_FRAMES = 600;
+const JUMP_M = 1; // A longer step of the camera is a cut or a seek, and starts a new trail.
 const KEYS = {
   ArrowLeft: [-0.12, 0, 1],
   ArrowRight: [0.12, 0, 1],
@@ -20,6 +24,8 @@ const KEYS = {
 
 const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
 const moved = (T, point) => T.slice(0, 3).map((row) => dot(row, point) + row[3]);
+const apart = (a, b) => Math.hypot(...a.map((value, axis) => value - b[axis]));
+const towards = (a, b, most) => a.map((value, axis) => value + Math.min(most / apart(a, b), 1) * (b[axis] - value));
 const times = (A, B) => A.map((row) => row.map((_, k) => row.reduce((sum, a, n) => sum + a * B[n][k], 0)));
 
 export class Scene {
@@ -28,6 +34,7 @@ export class Scene {
   #focus = { centre: [0, 0.9, -3], radius: 1.4, at: -Infinity };
   #result = null;
   #people = [];
+  #trail = [];
   #pointers = new Map();
   #drawing = false;
   #drawnAt = 0;
@@ -58,20 +65,31 @@ export class Scene {
 
   show(result, people) {
     [this.#result, this.#people] = [result, people];
+    this.#trace(result);
     if (people.length) this.#follow(result);
     if (!result || performance.now() - this.#drawnAt >= REST_MS) this.#redraw();
   }
 
-  /** Ease towards a ball that holds everyone. */
+  /** Keep where a moving camera has been. */
+  #trace(result) {
+    const place = result?.camera_moves && moved(result.T_floor_camera, [0, 0, 0]);
+    if (!place || apart(place, this.#trail.at(-1) ?? place) > JUMP_M) this.#trail = [];
+    if (place) this.#trail = [...this.#trail.slice(1 - TRAIL_FRAMES), place];
+  }
+
+  /** Ease towards a ball that holds everyone, and a moving camera if it is near. Nobody is let out of it meanwhile. */
   #follow({ people, T_floor_camera }) {
-    const places = people.map((person) => moved(T_floor_camera, person.keypoints3d[11]));
+    const hips = people.map((person) => moved(T_floor_camera, person.keypoints3d[11]));
+    const camera = this.#trail.slice(-1).map((place) => towards(hips[0], place, CAMERA_REACH_M));
+    const places = [...hips, ...camera];
     const middle = (axis) => (Math.min(...places.map((p) => p[axis])) + Math.max(...places.map((p) => p[axis]))) / 2;
     const centre = [middle(0), Math.max(middle(1), 0.9), middle(2)];
-    const radius = 1.4 + Math.max(...places.map((p) => Math.hypot(...p.map((value, axis) => value - centre[axis]))));
+    const farthest = (point) => Math.max(...hips.map((place) => apart(place, point)));
     const [focus, now] = [this.#focus, performance.now()];
     const share = 1 - Math.exp((focus.at - now) / 1000 / FOLLOW_S);
     focus.centre = focus.centre.map((value, axis) => value + share * (centre[axis] - value));
-    focus.radius += share * (radius - focus.radius);
+    focus.radius += share * (MARGIN_M + farthest(centre) - focus.radius);
+    focus.radius = Math.max(focus.radius, MARGIN_M / 2 + farthest(focus.centre));
     focus.at = now;
   }
 
@@ -80,8 +98,8 @@ export class Scene {
     if (!before) return;
     this.#pointers.set(event.pointerId, event);
     const other = [...this.#pointers.values()].find((pointer) => pointer !== event);
-    const apart = (pointer) => Math.hypot(pointer.clientX - other.clientX, pointer.clientY - other.clientY) || 1;
-    if (other) this.#turn(0, 0, apart(before) / apart(event));
+    const span = (pointer) => Math.hypot(pointer.clientX - other.clientX, pointer.clientY - other.clientY) || 1;
+    if (other) this.#turn(0, 0, span(before) / span(event));
     else this.#turn((before.clientX - event.clientX) / 160, (event.clientY - before.clientY) / 160, 1);
   }
 
@@ -128,6 +146,8 @@ export class Scene {
     // From close by, the camera's outline would only be in the way.
     const opacity = clamp(T_view_camera[2][3] - 1.5, 0, 0.8);
     renderer.lines(frustum(this.#result.camera), T_view_camera, [0.8, 0.85, 0.95, opacity]);
+    const steps = this.#trail.slice(1).flatMap((place, n) => [this.#trail[n], place]);
+    renderer.lines(steps, T_view_floor, [0.8, 0.85, 0.95, 0.5]);
   }
 }
 
