@@ -1,6 +1,7 @@
 import base64
 import copy
 import io
+import json
 import zipfile
 from dataclasses import replace
 
@@ -9,14 +10,17 @@ import PIL.Image
 import pytest
 
 from livemesh.cli.bench.chromium import chromium, find_chromium, write_camera
+from livemesh.exports.overlay.draw import draw_people
 from livemesh.scene.mannequin import mannequin_of
-from livemesh.stream import Settings
+from livemesh.stream import Camera, Settings
 from livemesh.viewers.warm_up import warm_up
 from livemesh.viewers.web.access import Access
 from livemesh.viewers.web.links import RtcLink, SocketLink
+from livemesh.viewers.web.messages import result_message
 
 from .live import printed, running, server_for, share_covered, slowed
 from .media import write_video
+from .staged import staged
 
 expect = pytest.importorskip("playwright.sync_api").expect
 expect.set_options(timeout=60_000)
@@ -152,6 +156,29 @@ def test_the_browser_skins_as_python_does(visit, models, body, like_smpl):
     vertices = np.frombuffer(base64.b64decode(skinned), np.float32).reshape(-1, 3)
     worst_m = np.linalg.norm(vertices - mannequin_of(body).model.vertices(**person), axis=1).max()
     assert worst_m < 1e-3
+
+
+@pytest.mark.parametrize("model", ["opencv", "fisheye"])
+def test_the_browser_projects_as_python_does(visit, models, body, model):
+    (result,) = staged(body, np.zeros(1), {0: ([0], np.zeros((1, 52, 3)), np.array([1.3, 0.9, -1.6]))})
+    camera = Camera(Camera.from_vfov(75, (640, 360)).K, (640, 360), np.array([-0.1, 0.03, 0.01, -0.005, 0]), model)
+    result = replace(result, shot=replace(result.shot, camera=camera))
+    draw_people(expected := np.zeros((360, 640, 3), np.uint8), result)
+    with server_for(models) as server:
+        png = visit(server.urls[0], permissions=()).evaluate(
+            """async (result) => {
+              const [{ Body }, { Display }] = [await import("./body.js"), await import("./display.js")];
+              const display = new Display(new Body(await (await fetch("api/mannequin")).arrayBuffer()));
+              const overlay = document.getElementById("overlay");
+              for (const [side, value] of Object.entries({ clientWidth: 640, clientHeight: 360 }))
+                Object.defineProperty(overlay, side, { value });
+              display.show(result, document.createElement("canvas"), 640, 360, () => 0);
+              return overlay.toDataURL().split(",")[1];
+            }""",
+            json.loads(json.dumps(result_message(result, None))),
+        )
+    drawn = np.asarray(PIL.Image.open(io.BytesIO(base64.b64decode(png))))[..., 3] > 0
+    assert (drawn & expected.any(-1)).sum() / (drawn | expected.any(-1)).sum() > 0.85
 
 
 def test_the_keyboard_mirrors_records_and_downloads_and_a_lost_server_is_found_again(visit, models):

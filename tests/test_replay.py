@@ -10,7 +10,7 @@ from livemesh.viewers.window.process import HEIGHT_PX, PANEL_PX
 
 from .live import printed, running, until
 from .media import write_video
-from .staged import dancers
+from .staged import dancers, refilmed
 from .test_live_command import coloured, panes, press, screen  # noqa: F401
 
 TIMES_S = np.arange(100) / 10
@@ -18,9 +18,9 @@ TIMES_S = np.arange(100) / 10
 
 @pytest.fixture(scope="module")
 def result(body, tmp_path_factory):
-    """Each frame of its overlay is twice as bright as its number."""
+    """Its camera moves, and each frame of its overlay is twice as bright as its number."""
     folder = tmp_path_factory.mktemp("result")
-    dancers(body, TIMES_S).save(folder / "motion.npz")
+    refilmed(dancers(body, TIMES_S)).save(folder / "motion.npz")
     write_video(folder / "overlay.mp4", [np.full((360, 640, 3), 2 * n, np.uint8) for n in range(100)], TIMES_S)
     return folder
 

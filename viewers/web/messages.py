@@ -29,6 +29,7 @@ def result_message(result: FrameResult, stamp: int | None) -> Message:
             "size": camera.size_px,
             "K": _listed(camera.K),
             "distortion": _listed(camera.distortion),
+            "distortion_model": camera.distortion_model,
             "vfov_deg": round(camera.vfov_deg, 2),
             "vfov_sd_deg": round(result.shot.vfov_sd_deg, 2),
             "lens_source": result.shot.lens_source,

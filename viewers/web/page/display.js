@@ -35,10 +35,11 @@ export class Display {
 
   /** A result and its own picture, drawn together. `age` gives the milliseconds since the picture was taken. */
   show(result, picture, width, height, age) {
-    const { K, size, distortion } = result.camera;
+    const { K, size, distortion, distortion_model } = result.camera;
     const people = result.people.map((person) => ({ ...person, ...this.body.pose(person) }));
     this.#paint(picture, width, height);
-    this.overlay.begin([K[0][0] / size[0], K[1][1] / size[1], K[0][2] / size[0], K[1][2] / size[1]], distortion);
+    const lens = [K[0][0] / size[0], K[1][1] / size[1], K[0][2] / size[0], K[1][2] / size[1]];
+    this.overlay.begin(lens, distortion, distortion_model);
     for (const person of people) this.overlay.mesh(person, IDENTITY, OPACITY);
     this.scene.show(result, people);
     this.#label(result);

@@ -4,12 +4,27 @@ const PROJECT = `
   uniform mat4 T_view_model;
   uniform vec4 lens;  // fx, fy, cx, cy, over the picture's width and height
   uniform float distortion[5];
-  vec4 project(vec3 p) {
+  uniform bool isFisheye;
+  // These follow scene/camera.py, and give how far the lens moves a point q at depth 1.
+  vec2 pinholeBend(vec2 q) {
     float maxR2 = 1.5 * dot(lens.zw / lens.xy, lens.zw / lens.xy);
-    vec2 q = p.xy / max(p.z, 0.05);
     float r2 = min(dot(q, q), maxR2), p1 = distortion[2], p2 = distortion[3];
-    vec2 bend = q * r2 * (distortion[0] + r2 * (distortion[1] + r2 * distortion[4]))
+    return q * r2 * (distortion[0] + r2 * (distortion[1] + r2 * distortion[4]))
       + 2.0 * q.x * q.y * vec2(p1, p2) + vec2(p2, p1) * (r2 + 2.0 * q * q);
+  }
+  vec2 fisheyeBend(vec2 q) {
+    const float STEPS = 12.0, MIN_SLOPE = 0.2, MAX_ANGLE = 1.5;
+    float offAxis = max(length(q), 1e-6), stride = min(atan(offAxis), MAX_ANGLE) / STEPS, radius = 0.0, before = 0.0;
+    for (float n = 1.0; n <= STEPS; n++) {
+      float t = n * stride, t2 = t * t;
+      float curve = t * (1.0 + t2 * (distortion[0] + t2 * (distortion[1] + t2 * (distortion[2] + t2 * distortion[3]))));
+      radius += max(curve - before, MIN_SLOPE * stride);
+      before = curve;
+    }
+    return q * (radius / offAxis - 1.0);
+  }
+  vec4 project(vec3 p) {
+    vec2 q = p.xy / max(p.z, 0.05), bend = isFisheye ? fisheyeBend(q) : pinholeBend(q);
     vec2 xy = 2.0 * ((p.xy + bend * p.z) * lens.xy + lens.zw * p.z) - p.z;
     return vec4(xy.x, -xy.y, p.z - 0.1, p.z);
   }`;
@@ -74,13 +89,13 @@ export class Renderer {
   }
 
   /** Clear the canvas, at the size that it is shown, and look through a lens. */
-  begin(lens, distortion = [0, 0, 0, 0, 0]) {
+  begin(lens, distortion = [0, 0, 0, 0, 0], model = "opencv") {
     const { gl } = this;
     const scale = HAS_GPU ? Math.min(devicePixelRatio, 2) : 1;
     resize(gl.canvas, Math.round(gl.canvas.clientWidth * scale), Math.round(gl.canvas.clientHeight * scale));
     gl.viewport(0, 0, gl.canvas.width, gl.canvas.height);
     gl.clear(gl.COLOR_BUFFER_BIT | gl.DEPTH_BUFFER_BIT);
-    this.view = { lens, distortion };
+    this.view = { lens, distortion, model };
   }
 
   /** `person` is what `Body.pose` gives, with its two colours. Matrices are lists of rows. */
@@ -187,6 +202,7 @@ export class Renderer {
     gl.uniformMatrix4fv(at("T_view_model"), true, T_view_model.flat());
     gl.uniform4fv(at("lens"), view.lens);
     gl.uniform1fv(at("distortion"), view.distortion);
+    gl.uniform1i(at("isFisheye"), +(view.model === "fisheye"));
     gl.uniform4fv(at("colour"), colour);
   }
 
