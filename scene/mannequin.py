@@ -131,7 +131,8 @@ class _Workshop:
         ):
             start, end = hips + np.outer(measured, rise)
             sizes = self._sizes(own, _Y, start[0], end[0], front=abs(x) < _MIDLINE_M)
-            basis, faces = _loft(form, _Y, *(hips + np.outer(span, rise)), sizes, (start[0], end[0]))
+            bottom, top = hips + np.outer(span, rise)
+            basis, faces = _loft(form, _Y, bottom, top, sizes, (start[0], end[0]))
             pieces.append(_Piece(basis, faces, self._trunk_weights(basis[0]), form.tone))
         return pieces
 
@@ -198,7 +199,8 @@ class _Workshop:
         length = self._joints[to][:, axis] - origin
         start, end = origin[0] + length[0] * np.array(measured)
         sizes = self._sizes(own, axis, start, end)
-        basis, faces = _loft(form, axis, *(origin + np.outer(span, length)), sizes, (start, end))
+        near, far = origin + np.outer(span, length)
+        basis, faces = _loft(form, axis, near, far, sizes, (start, end))
         return _Piece(basis, faces, self._rigid(basis, joint), form.tone)
 
     def _ball(self, own: Array, axis: int, joint: str, to: str, share: float, girth: float) -> _Piece:
@@ -226,7 +228,7 @@ class _Workshop:
                     scores = scores - 1e3 * ~front[own]
                 weights = np.exp((scores - scores.max(1, keepdims=True)).clip(-30))
                 bound[..., n] = basis[..., across] @ weights.T / weights.sum(1)
-        return np.concatenate([bounds[1] + bounds[0], bounds[1] - bounds[0]], -1) / 2
+        return np.concatenate([bounds.mean(0), (bounds[1] - bounds[0]) / 2], -1)
 
     def _own_part(self, inside: Array, joint: str, cell_m: float) -> _Piece:
         """A part of the body's own mesh, with its vertices merged cell by cell.
