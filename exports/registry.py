@@ -45,6 +45,7 @@ class Export(NamedTuple):
 def format_names(formats: str | Iterable[str]) -> tuple[str, ...]:
     """The formats' names, checked, from names or from one string with commas between them."""
     names = [name.strip().lower() for name in (formats.split(",") if isinstance(formats, str) else formats)]
+    names = [name for name in names if name] or names  # A comma at the end names nothing.
     if unknown := [name for name in names if name not in FORMATS]:
         raise LivemeshError(f"there is no format {unknown[0]!r}; choose from {', '.join(FORMATS)}")
     return tuple(dict.fromkeys(names))

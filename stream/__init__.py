@@ -1,15 +1,18 @@
 """The Python API: a video, a picture or arrays in, people out."""
 
+import warnings
 from collections.abc import Generator, Iterable
 from os import PathLike
 from pathlib import Path
+
+import PIL.Image
 
 from ..engines.models import Models
 from ..engines.official.files import imported_bodies
 from ..engines.store import ModelStore
 from ..scene.arrays import Array, Image
 from ..scene.camera import Camera
-from ..scene.errors import LivemeshError
+from ..scene.errors import LivemeshError, LivemeshWarning
 from ..scene.results.frames import FrameResult, Person
 from ..scene.results.motion import Motion
 from .frame_by_frame import MediaPipeMeshes, Tracker
@@ -23,6 +26,7 @@ __all__ = [
     "Camera",
     "FrameResult",
     "LivemeshError",
+    "LivemeshWarning",
     "MediaPipeMeshes",
     "Models",
     "Motion",
@@ -35,8 +39,8 @@ __all__ = [
     "with_heights",
 ]
 
-Input = str | PathLike[str] | Array | Iterable[Image]
-"""A file; one (height, width, 3) RGB picture of uint8; or any number of those, which need `fps`."""
+Input = str | PathLike[str] | Array | PIL.Image.Image | Iterable[Image]
+"""A file; a picture, Pillow's or (height, width, 3) RGB of uint8; or, with `fps`, any number or a folder of them."""
 
 
 def track(
@@ -46,14 +50,23 @@ def track(
 
     Pass the same `models` to several calls to load the networks once.
     """
-    return _session(source, settings, models, fps).frames()
+    session = _session(source, settings, models, fps)
+
+    def results() -> Generator[FrameResult]:
+        yield from session.frames()
+        _warn(session)
+
+    return results()
 
 
 def capture(
     source: Input, settings: Settings | None = None, models: Models | None = None, *, fps: float | None = None
 ) -> Motion:
     """The same results all together, to save or to use as arrays."""
-    return _session(source, settings, models, fps).motion()
+    session = _session(source, settings, models, fps)
+    motion = session.motion()
+    _warn(session)
+    return motion
 
 
 def load(path: str | PathLike[str], models_folder: Path | None = None) -> Motion:
@@ -62,6 +75,11 @@ def load(path: str | PathLike[str], models_folder: Path | None = None) -> Motion
     return Motion.load(path / "motion.npz" if path.is_dir() else path, imported_bodies(ModelStore.at(models_folder)))
 
 
+def _warn(session: Session) -> None:
+    for notice in session.notices:
+        warnings.warn(notice, LivemeshWarning, 3)
+
+
 def _session(source: Input, settings: Settings | None, models: Models | None, fps: float | None) -> Session:
-    opened = open_source(Path(source)) if isinstance(source, str | PathLike) else Arrays(source, fps)
+    opened = open_source(Path(source), fps=fps) if isinstance(source, str | PathLike) else Arrays(source, fps)
     return Session(opened, settings or Settings(), models or Models())

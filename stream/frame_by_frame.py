@@ -19,7 +19,8 @@ class _FrameByFrame:
 
     def __init__(self, settings: Settings | None, models: Models | None, observer: MakeObserver) -> None:
         self._source = Pushed()
-        self._results = Session(self._source, settings or Settings(), models or Models(), observer).frames()
+        self._models = models or Models()
+        self._results = Session(self._source, settings or Settings(), self._models, observer).frames()
 
     def close(self) -> None:
         self._results.close()
@@ -31,6 +32,7 @@ class _FrameByFrame:
         self.close()
 
     def _next_result(self) -> FrameResult:
+        self._models.check_process()
         if (result := next(self._results, None)) is None:
             raise LivemeshError("this tracker is closed")
         return result
@@ -54,6 +56,8 @@ class MediaPipeMeshes(_FrameByFrame):
     def __init__(self, settings: Settings | None = None, models: Models | None = None) -> None:
         if settings and settings.hands:
             raise LivemeshError("MediaPipe's pose results have no fingers, so hands cannot be tracked from them")
+        if settings and settings.rotate:
+            raise LivemeshError("turn the pictures before MediaPipe sees them; its landmarks cannot be turned here")
         self._landmarks: list[Array] = []
         super().__init__(settings, models, partial(MediaPipeObserver, lambda: self._landmarks))
 

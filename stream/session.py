@@ -9,9 +9,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ..engines.models import Models
+from ..scene.arrays import Image
 from ..scene.results.frames import FrameResult
 from ..scene.results.motion import Motion
 from ..trackers.camera.shots import ShotTracker
+from . import notices
+from .framing.framer import Framer
+from .framing.sideways import stored_turn_deg
 from .known_lens import known_lens
 from .observation import Observation
 from .observation_log import ObservationLog
@@ -22,13 +26,15 @@ from .settings import Settings
 from .solve.bodies import Solving
 from .solve.offline import solve_offline
 from .solve.online import OnlineSolver
-from .sources.files import Frame, Source
+from .sources.files import File, Frame, Source
 from .threads import Stopwatch, on_thread
 
 MakeObserver = Callable[[Run], PeopleObserver]
 
 FRAMES_AHEAD = 4
 OBSERVATIONS_AHEAD = 2
+FRAMING_VERSION = 1
+"""Raise it whenever a file would give other pictures or times, so that kept observations are discarded."""
 
 
 class Session:
@@ -37,13 +43,19 @@ class Session:
     def __init__(
         self, source: Source, settings: Settings, models: Models, observer: MakeObserver = TrackingObserver
     ) -> None:
+        models.check_process()
         self.source = source
         self.settings = settings
         self.models = models
         self.stopwatch = Stopwatch()
         self.was_stopped = False
-        self._run = Run(source, settings, models, known_lens(source, settings), self.stopwatch)
+        self.notices = list(notices.about_source(source, settings))
+        """Lines for the user. `motion` may add to them."""
+        self._framer = Framer(source, settings)
+        self._run = Run(source, settings, models, known_lens(source, settings, self._framer.window), self.stopwatch)
         self._observer = observer(self._run)
+        # Another program's keypoints are in the pixels of whole frames.
+        self._framer.cuts_bars = self._finds_people = isinstance(self._observer, TrackingObserver)
         shots = ShotTracker(self._run.known_lens, source.frame_count == 1, self._run.online)
         self.solving = Solving(settings, models, shots, self._observer.nobody, self.stopwatch)
         self._stop = threading.Event()
@@ -57,27 +69,67 @@ class Session:
             yield from self.motion()
             return
         solver = OnlineSolver(self.solving)
-        with closing(self._observe(self._source_frames())) as observations:
+        with closing(self._observe(self._framer.frames(keeps_uncut=True))) as observations:
             for observation, image in observations:
-                yield replace(solver.step(observation), image=image)
+                yield self._framer.whole_result(replace(solver.step(observation), image=image))
 
     def can_continue(self, folder: Path) -> bool:
         """Whether `folder` holds observations of this input, by this release, with these observing settings."""
         return ObservationLog.is_of(folder, self._observer.nobody, self._what_is_observed())
 
-    def motion(self, on_frame: Callable[[], object] = lambda: None, folder: Path | None = None) -> Motion:
-        """With a `folder`, the observations are kept there, and only the frames that it lacks are observed."""
+    def motion(
+        self,
+        on_frame: Callable[[], object] = lambda: None,
+        folder: Path | None = None,
+        on_restart: Callable[[], object] = lambda: None,
+    ) -> Motion:
+        """With a `folder`, the observations are kept there, and only the frames that it lacks are observed.
+
+        A video that proves to be stored sideways is gone through again, after a call to `on_restart`.
+        """
         with ExitStack() as stack:
             folder = folder or Path(stack.enter_context(TemporaryDirectory(ignore_cleanup_errors=True)), "observed")
             log = stack.enter_context(closing(ObservationLog(folder, self._observer.nobody, self._what_is_observed())))
-            observations = stack.enter_context(closing(self._logged(log, on_frame)))
+            observations = stack.enter_context(closing(self._logged(log, folder, on_frame)))
             if self._run.online:
                 motion = self._solve_online(observations, folder)
             else:
                 motion = solve_offline(self.solving, observations, log, folder.parent)
             log.commit()
+            if turn_deg := self._stored_turn_deg(log):
+                on_restart()
+                return self._turned_motion(turn_deg, on_frame, folder)
+            self.notices += notices.about_ids(self.settings, motion, log.sightings())
             ending = f"stopped after {len(motion)} frames" if self.was_stopped else log.ending or ""
-            return replace(motion, source=self.source.name, stopped_early=ending, mirrored=self.settings.mirror)
+            return replace(
+                self._framer.whole_motion(motion),
+                source=self.source.name,
+                stopped_early=ending,
+                mirrored=self.settings.mirror,
+                rotated_deg=self.settings.rotate or 0,
+            )
+
+    def _stored_turn_deg(self, log: ObservationLog) -> int:
+        may_guess = self.settings.rotate is None and self._finds_people and isinstance(self.source, File)
+        if not may_guess or self._run.online or self.was_stopped or len(log) == 1:
+            return 0
+
+        def picture_of(number: int) -> Image:
+            with closing(self._framer.frames()) as frames:
+                return next(islice(frames, number, None)).image
+
+        turn_deg = stored_turn_deg(log.sightings(), picture_of)
+        return -turn_deg % 360 if self.settings.mirror else turn_deg
+
+    def _turned_motion(self, turn_deg: int, on_frame: Callable[[], object], folder: Path) -> Motion:
+        turned = Session(self.source, replace(self.settings, rotate=turn_deg), self.models)
+        turned._stop = self._stop
+        motion = turned.motion(on_frame, folder / f"turned-{turn_deg}")
+        self.was_stopped = turned.was_stopped
+        stored = "upside down" if turn_deg == 180 else "sideways"
+        notice = f"{self.source.name} seems to be stored {stored}, and was turned as by --rotate {turn_deg}"
+        self.notices = [f"{notice}; --rotate 0 leaves it as it is", *turned.notices]
+        return motion
 
     def _solve_online(self, observations: Iterable[Observation], folder: Path) -> Motion:
         solver = OnlineSolver(self.solving)
@@ -90,25 +142,27 @@ class Session:
             motion = recording.motion()
         return replace(motion, choices=motion.choices._replace(sized_ids=frozenset(solver.sized_ids)))
 
-    def _logged(self, log: ObservationLog, on_frame: Callable[[], object]) -> Generator[Observation]:
+    def _logged(self, log: ObservationLog, folder: Path, on_frame: Callable[[], object]) -> Generator[Observation]:
         """Every frame's observation: those that `log` has, and then the others as they are added to it."""
-        for observation in log:
-            if log.ending is not None:
-                on_frame()
-            yield observation
         if log.ending is not None:
+            self._framer.recall(folder)
+            for observation in log:
+                on_frame()
+                yield observation
             return
-        frames = self._source_frames()
+        frames = self._framer.frames()
         for frame in islice(frames, len(log)):  # Decoding again is the one sure way to the same frame, and is quick.
             on_frame()
             if frame.number == len(log) - 1:
                 self._observer.resume(log, log.sightings(), frame)
+        yield from log
         with closing(self._observe(frames)) as observations:
             for observation, _ in observations:
                 log.add(observation)
                 on_frame()
                 yield observation
         if not self.was_stopped:
+            self._framer.keep(folder)
             log.end(self.source.damage)
 
     def _observe(self, frames: Generator[Frame]) -> Generator[Observed]:
@@ -124,13 +178,6 @@ class Session:
                     self.was_stopped = True
                     return
 
-    def _source_frames(self) -> Generator[Frame]:
-        with closing(self.source.frames()) as frames:
-            for frame in frames:
-                if self.settings.capture_fps:
-                    frame = frame._replace(time_s=frame.number / self.settings.capture_fps)
-                yield frame.oriented(0, self.settings.mirror)
-
     def _what_is_observed(self) -> str:
         settings = self.settings.for_observing(with_lens=self.models.engine.sees_pictures)
-        return repr((getattr(self.source, "identity", None), settings, self.models.identity))
+        return repr((getattr(self.source, "identity", None), settings, self.models.identity, FRAMING_VERSION))

@@ -14,7 +14,7 @@ Heights = float | Mapping[int, float] | None
 def check_heights(heights: Heights) -> None:
     for height_m in heights.values() if isinstance(heights, Mapping) else [heights]:
         if height_m is not None and not 0.4 <= height_m <= 2.8:
-            raise LivemeshError(f"a height must be in metres, from 0.4 to 2.8, not {height_m:g}")
+            raise LivemeshError(f"a height must be in metres, from 0.4 to 2.8, such as 1.82, not {height_m:g}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,9 +22,11 @@ class Settings:
     fov_deg: float | None = None
     """The upright picture's vertical field of view."""
     intrinsics: str | PathLike[str] | None = None
-    """A calibration file: OpenCV's YAML, JSON or Pose2Sim's TOML."""
+    """A calibration file: OpenCV's, ROS's, Kalibr's, Pose2Sim's or Caliscope's."""
     height_m: Heights = None
     """The main person's height, or heights by id. It sets their size and distance, and through the floor others'."""
+    rotate: int | None = None
+    """Turn the picture clockwise first, by 0, 90, 180 or 270 degrees. Without it, a video's turn is guessed."""
     mirror: bool = False
     """Flip the picture left to right first, for footage that a webcam has mirrored."""
     hands: bool = False
@@ -48,6 +50,8 @@ class Settings:
             raise LivemeshError(f"the field of view must be from 2 to 160 degrees, not {self.fov_deg:g}")
         if self.fov_deg is not None and self.intrinsics is not None:
             raise LivemeshError("give a field of view or a calibration file, not both")
+        if self.rotate not in (None, 0, 90, 180, 270):
+            raise LivemeshError(f"the turn must be 0, 90, 180 or 270 degrees clockwise, not {self.rotate}")
         if not 0 <= self.smoothing <= 20:
             raise LivemeshError(f"the smoothing must be from 0 to 20, not {self.smoothing:g}")
         if self.capture_fps is not None and not 0.1 <= self.capture_fps <= 10_000:

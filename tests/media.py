@@ -34,8 +34,8 @@ def write_video(path, frames, times_s=None, codec="libx264", pix_fmt="yuv420p", 
     return path
 
 
-def write_sound(container, duration_s, beep_s, rate=44_100):
-    stream = container.add_stream("aac", rate, layout="mono")
+def write_sound(container, duration_s, beep_s, rate=44_100, layout="mono"):
+    stream = container.add_stream("aac", rate, layout=layout)
     times_s = np.arange(int(duration_s * rate)) / rate
     samples = (0.5 * np.sin(2000 * times_s) * (times_s >= beep_s)).astype(np.float32)
     frame = av.AudioFrame.from_ndarray(samples[None], "fltp", "mono")

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 import threading
 from argparse import Namespace
 from collections import Counter
@@ -15,24 +16,26 @@ from tqdm import tqdm
 
 from ...engines.models import Models
 from ...exports.results.folder import is_finished
-from ...exports.results.job import JobOptions, run_job
+from ...exports.results.job import JobOptions, is_collection, run_job
 from ...scene.errors import LivemeshError, describe
+from ...stream.sources.pictures import PICTURE_SUFFIXES, numbered_series
 from ..options import ModelChoice, models_from
 from ..signals import stopping_gently
 from ..tables import print_table
 
 SUFFIXES = re.compile(
-    r"\.(3gp|avi|flv|gif|m2ts|m4v|mkv|mov|mp4|mpe?g|mts|mxf|ogv|ts|webm|wmv|avif|bmp|hei[cf]|jpe?g|png|tiff?|webp)",
+    rf"\.(3gp|avi|flv|gif|h?26[45]|hevc|m2ts|m4v|mjpe?g|mkv|mov|mp4|mpe?g|mts|mxf|ogv|ts|webm|wmv)|{PICTURE_SUFFIXES}",
     re.I,
 )
 """Of the files that are taken from a folder."""
+MIN_TAKE_PICTURES = 3
 
 Row = tuple[str, str]
 """A state, and what there is to say."""
 
 
 def process_many(options: Namespace, job: JobOptions) -> int:
-    folders = _result_folders(options.inputs, options.out)
+    folders = _result_folders(options.inputs, options.out, job)
     job = job if job.earlier == "overwrite" else replace(job, earlier="complete")
     job = replace(job, models_folder=options.models)
     choice = ModelChoice.of(options)
@@ -50,14 +53,17 @@ def process_many(options: Namespace, job: JobOptions) -> int:
     return 130 if states["stopped"] else 1 if states["failed"] else 0
 
 
-def _result_folders(inputs: list[Path], out: Path) -> dict[Path, Path]:
+def _result_folders(inputs: list[Path], out: Path, job: JobOptions) -> dict[Path, Path]:
     """Each is named after its file, without the suffix unless that is all that tells two apart."""
     paths: list[Path] = []
     for given in inputs:
-        inside = sorted(given.iterdir()) if given.is_dir() else []
+        inside = sorted(given.iterdir()) if is_collection(given, job) else []
         media = [path for path in inside if SUFFIXES.fullmatch(path.suffix) and not path.name.startswith(".")]
-        if given.is_dir() and not media:
+        if is_collection(given, job) and not media:
             raise LivemeshError(f"{given} holds no videos or pictures")
+        if media and max(map(len, numbered_series(given)), default=0) >= MIN_TAKE_PICTURES:
+            hint = "which are taken as separate photographs; if they are one take's frames, add --fps"
+            print(f"livemesh: {given} holds numbered pictures, {hint}", file=sys.stderr)
         paths += media or [given]
     names, stems = (Counter(getattr(path, part).casefold() for path in paths) for part in ("name", "stem"))
     if (twice := names.most_common(1)[0])[1] > 1:
@@ -76,8 +82,8 @@ def _attempt(
         outcome = run_job(path, out, job, load_models, stop=stop)
     except Exception as error:
         return "failed", describe(error)
-    found = f"{outcome.frames} frames, {outcome.people} people, {outcome.seconds:.1f} s" if outcome.frames else ""
-    return outcome.state, "; ".join(filter(None, (found, outcome.note)))
+    found = f"{outcome.found}, in {outcome.seconds:.1f} s" if outcome.frames else ""
+    return outcome.state, "; ".join(filter(None, (found, outcome.note, *outcome.notices)))
 
 
 def _here(folders: Mapping[Path, Path], job: JobOptions, models: Models) -> Iterator[tuple[Path, Row]]:

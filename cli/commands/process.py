@@ -9,7 +9,7 @@ from functools import cache
 from ...engines import catalog
 from ...engines.models import Models
 from ...engines.store import ModelStore
-from ...exports.results.job import JobOptions, Outcome, run_job
+from ...exports.results.job import JobOptions, Outcome, is_collection, run_job
 from ..options import models_from, settings_from
 from ..progress import progress_bars
 from ..signals import stopping_gently
@@ -34,11 +34,12 @@ def process(options: Namespace) -> int:
         settings=settings_from(options),
         start_s=options.start,
         end_s=options.end,
+        fps=options.fps,
         overlay=options.overlay,
         formats=options.export,
         earlier="overwrite" if options.overwrite else "resume" if options.resume else "refuse",
     )
-    if len(options.inputs) > 1 or options.inputs[0].is_dir() or options.ray:
+    if len(options.inputs) > 1 or is_collection(options.inputs[0], job) or options.ray:
         from .batch import process_many
 
         return process_many(options, job)
@@ -64,10 +65,10 @@ def process(options: Namespace) -> int:
 def _report(outcome: Outcome, models: Models) -> None:
     shot = outcome.first_shot
     assert shot
-    found = {0: "Nobody", 1: "1 person"}.get(outcome.people, f"{outcome.people} people")
-    frames = "1 frame" if outcome.frames == 1 else f"{outcome.frames} frames"
-    print(f"{found} in {frames}, in {outcome.seconds:.1f} s ({models.engine.name} engine on {models.backend.name}).")
+    print(f"{outcome.found}, in {outcome.seconds:.1f} s ({models.engine.name} engine on {models.backend.name}).")
     give_or_take = f", give or take {shot.vfov_sd_deg:.0f}" if shot.vfov_sd_deg else ""
     print(f"Lens: {shot.camera.vfov_deg:.1f} degrees vertically{give_or_take} ({_LENS_WORDS[shot.lens_source]}).")
     if outcome.note:
         print(f"Incomplete: {outcome.note}.")
+    for notice in outcome.notices:
+        print(f"livemesh: {notice}", file=sys.stderr)

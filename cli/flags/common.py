@@ -5,6 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from .values import heights, number, rate
+
 
 class Commands:
     def __init__(self, top: ArgumentParser) -> None:
@@ -25,12 +27,6 @@ def store(command: ArgumentParser) -> None:
     )
 
 
-def heights(text: str) -> float | dict[int, float]:
-    if "=" not in text:
-        return float(text)
-    return {int(track_id): float(height_m) for track_id, height_m in (pair.split("=") for pair in text.split(","))}
-
-
 HEIGHT: dict[str, Any] = {
     "dest": "height_m",
     "type": heights,
@@ -42,13 +38,16 @@ HEIGHT: dict[str, Any] = {
 def tracking(command: ArgumentParser) -> None:
     """Each `dest` is a field of `Settings`, which holds the defaults."""
     group = command.add_argument_group("tracking", argument_default=SUPPRESS)
-    group.add_argument("--fov", dest="fov_deg", type=float, metavar="DEG", help="vertical field of view, upright")
-    group.add_argument("--intrinsics", type=Path, metavar="FILE", help="calibration: OpenCV YAML, JSON, Pose2Sim TOML")
+    group.add_argument("--fov", dest="fov_deg", type=number, metavar="DEG", help="vertical field of view, upright")
+    group.add_argument("--intrinsics", type=Path, metavar="FILE", help="a calibration in YAML, XML, JSON or TOML")
     group.add_argument("--height", **HEIGHT)
     group.add_argument("--hands", action="store_true", help="track wrists and fingers too")
+    group.add_argument(
+        "--rotate", type=int, choices=(0, 90, 180, 270), help="turn the picture clockwise first; 0 forbids a guess"
+    )
     group.add_argument("--mirror", action="store_true", help="flip the picture first, for a mirrored webcam")
     group.add_argument("--max-people", type=int, metavar="N", help="follow the N most prominent (default: 16)")
     group.add_argument("--person", type=int, metavar="ID", help="give results for this id only")
     group.add_argument("--detector", metavar="NAME", help="search with an object detector from the hub or a folder")
-    group.add_argument("--smoothing", type=float, metavar="X", help="its strength; 0 turns it off (default: 1)")
-    group.add_argument("--capture-fps", type=float, metavar="FPS", help="the true rate of a slow-motion file")
+    group.add_argument("--smoothing", type=number, metavar="X", help="its strength; 0 turns it off (default: 1)")
+    group.add_argument("--capture-fps", type=rate, metavar="FPS", help="the true rate of a slow-motion file")

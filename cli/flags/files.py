@@ -6,6 +6,7 @@ from pathlib import Path
 from .common import HEIGHT, Commands, store, tracking
 from .engines import engine
 from .exports import exporting
+from .values import rate, seconds
 
 
 def add_commands(commands: Commands) -> None:
@@ -34,10 +35,6 @@ def add_commands(commands: Commands) -> None:
     )
 
 
-def seconds(text: str) -> float:
-    return sum(float(part) * 60.0**place for place, part in enumerate(reversed(text.split(":"))))
-
-
 def _causal(command: ArgumentParser) -> None:
     command.add_argument("--causal", action="store_true", default=SUPPRESS, help="use no later frame, as if live")
 
@@ -47,6 +44,7 @@ def _output(command: ArgumentParser) -> None:
     exporting(command)
     command.add_argument("--start", type=seconds, default=0.0, metavar="TIME", help="such as 90, 1:30 or 0:01:30.5")
     command.add_argument("--end", type=seconds, default=float("inf"), metavar="TIME", help="from the file's start too")
+    command.add_argument("--fps", type=rate, metavar="N", help="the rate of numbered pictures, or of a bare stream")
     earlier = command.add_mutually_exclusive_group()
     earlier.add_argument("--overwrite", action="store_true", help="replace an earlier result in the folder")
     earlier.add_argument("--resume", action="store_true", help="carry on a run that was interrupted")

@@ -19,6 +19,7 @@ from ...stream import load
 from ...stream.session import Session
 from ...stream.settings import Settings
 from ...stream.sources.files import Source, fingerprint, open_source
+from ...stream.sources.pictures import numbered_series
 from ..exporting import add_exports
 from ..overlay.video import overlay_name, write_overlay
 from ..progress import OnProgress, Progress, begin_stage, unwatched
@@ -39,6 +40,8 @@ class JobOptions:
     settings: Settings = field(default_factory=Settings)
     start_s: float = 0.0
     end_s: float = math.inf
+    fps: float | None = None
+    """The rate of a folder of numbered pictures, or of a stream that has no times."""
     overlay: bool = True
     formats: tuple[str, ...] = ()
     earlier: Literal["refuse", "overwrite", "resume", "complete"] = "refuse"
@@ -54,8 +57,20 @@ class Outcome(NamedTuple):
     """Why the result is incomplete, or what was done instead of tracking."""
     frames: int = 0
     people: int = 0
+    """The most in any one frame."""
     seconds: float = 0.0
     first_shot: Shot | None = None
+    ids: int = 0
+    """Whoever is seen again after a cut or a long absence has a new one."""
+    notices: tuple[str, ...] = ()
+
+    @property
+    def found(self) -> str:
+        """Who and how much, in words."""
+        people = {0: "Nobody", 1: "1 person"}.get(self.people, f"{self.people} people")
+        if self.ids > self.people:
+            people = f"At most {people} at once, under {self.ids} ids,"
+        return f"{people} in {self.frames} {'frame' if self.frames == 1 else 'frames'}"
 
 
 class _Stopped(Exception):
@@ -91,7 +106,7 @@ def run_job(
     try:
         if options.earlier == "complete" and is_finished(out):
             return _complete(path, out, options, unless_stopped)
-        source = open_source(path, options.start_s, options.end_s)
+        source = open_source(path, options.start_s, options.end_s, options.fps)
         content = fingerprint(path)
         with ResultFolder(out) as folder:
             _check_room(folder, path, source, options)
@@ -123,8 +138,21 @@ def run_job(
             folder.end_run()
     except _Stopped as stage:
         return Outcome("stopped", f"stopped while {stage}")
-    people = len(np.unique(motion.rows["track_id"]))
-    return Outcome("done", motion.stopped_early, len(motion), people, time.perf_counter() - start_s, motion.shots[0])
+    return Outcome(
+        "done",
+        motion.stopped_early,
+        frames=len(motion),
+        people=int(np.bincount(motion.rows["frame"]).max(initial=0)),
+        seconds=time.perf_counter() - start_s,
+        first_shot=motion.shots[0],
+        ids=len(np.unique(motion.rows["track_id"])),
+        notices=tuple(session.notices),
+    )
+
+
+def is_collection(path: Path, options: JobOptions) -> bool:
+    """Whether it is a folder of files that each make a job, rather than of one take's pictures."""
+    return path.is_dir() and not (options.fps and numbered_series(path))
 
 
 def _check_room(folder: ResultFolder, path: Path, source: Source, options: JobOptions) -> None:
@@ -138,7 +166,9 @@ def _check_room(folder: ResultFolder, path: Path, source: Source, options: JobOp
 def _prepare_observations(folder: ResultFolder, session: Session, content: str, options: JobOptions) -> bool:
     """Put the observations that can be used again in `folder.unfinished`, and say whether there are any."""
     models = session.models
-    request = repr((content, options.start_s, options.end_s, options.settings, models.engine.name, models.quality))
+    request = repr(
+        (content, options.start_s, options.end_s, options.fps, options.settings, models.engine.name, models.quality)
+    )
     usable = [path for path in (folder.unfinished, folder.cache) if path.is_dir() and session.can_continue(path)]
     if options.earlier != "overwrite" and folder.unfinished not in usable:
         earlier = folder.unfinished / _REQUEST
@@ -166,9 +196,13 @@ def _track(
         if stop.is_set():
             session.stop()
 
+    def on_restart() -> None:
+        nonlocal advance
+        advance = begin_stage("Tracking", session.source.frame_count, on_progress)
+
     try:
         advance = begin_stage("Tracking", session.source.frame_count, on_progress)
-        return session.motion(on_frame, folder.unfinished)
+        return session.motion(on_frame, folder.unfinished, on_restart)
     finally:
         if not has_observations:
             shutil.rmtree(folder.unfinished, ignore_errors=True)
@@ -182,7 +216,7 @@ def _complete(path: Path, out: Path, options: JobOptions, on_progress: OnProgres
             is_same = folder.listing.fingerprint == fingerprint(path)
         else:  # Version 1 kept no fingerprint.
             summary = read_summary(out)
-            frames = open_source(path, options.start_s, options.end_s).frame_count or 0
+            frames = open_source(path, options.start_s, options.end_s, options.fps).frame_count or 0
             is_as_long = abs(summary.get("frames", math.inf) - frames) <= LENGTH_TOLERANCE_FRAMES
             is_same = summary.get("source") == path.name and is_as_long
             note = "done before, going by its name and length"

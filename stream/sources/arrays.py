@@ -1,13 +1,15 @@
 """Pictures that a program already holds: all at once, or one at a time."""
 
 import math
+import warnings
 from collections.abc import Generator, Iterable
 
 import numpy as np
 import PIL.Image
 
 from ...scene.arrays import Array, Image
-from ...scene.errors import LivemeshError
+from ...scene.errors import LivemeshError, LivemeshWarning
+from ...trackers.people.association import MAX_GAP_S
 from .files import Frame
 from .pictures import picture_rgb
 
@@ -53,6 +55,9 @@ class Pushed:
     def push(self, image: Image, time_s: float) -> Frame:
         if not (self._frame.time_s if self._frame else -math.inf) < time_s < math.inf:
             raise LivemeshError(f"each frame's time must be later than the last, and {time_s} is not")
+        if self._frame and self._frame.number == 0 and (step := time_s - self._frame.time_s) > MAX_GAP_S:
+            advice = "too far to follow anyone; `time_s` is in seconds, not milliseconds"
+            warnings.warn(f"the first frames are {step:g} seconds apart, {advice}", LivemeshWarning, 3)
         self._frame = Frame(self._frame.number + 1 if self._frame else 0, float(time_s), own_image(image))
         return self._frame
 

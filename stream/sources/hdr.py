@@ -14,7 +14,7 @@ _BT709_FROM_BT2020 = np.array([[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.
 _WHITE_NITS = 203.0
 _KNEE = 0.4
 _SHOULDER = 0.16
-"""Light above the knee, as a share of reference white, is compressed by a logarithm that leaves 1000 nits below white."""
+"""Light above the knee, a share of reference white, is compressed by a logarithm that leaves 1000 nits below white."""
 _GAMMA = 2.4
 
 

@@ -15,6 +15,9 @@ MIN_SCORE = 0.5
 MIN_NEW_SCORE = 0.9
 MIN_NEW_HEAT_PEAK = (200, 500), (0.46, 0.58)
 """By the side of the region in pixels: small people are blurred, but something large and unclear is no person."""
+MAX_BUST_LEAN_RAD = 0.5
+MIN_LEANING_BUST_HEAT_PEAK = 0.7
+"""Any blob at the picture's edge can pass for a head and shoulders that lean in, so those must be very clear."""
 MAX_GAP_S = 3.0
 """How long an unseen person keeps their id. Longer survives more occlusion, but may hand the id to a stranger."""
 RETRY_S = 0.1
@@ -28,6 +31,9 @@ MORE_PROMINENT = 1.3
 def is_person(person: Appearance) -> bool:
     """Clear enough to start a track."""
     clear = person.sighting.heat_peak > float(np.interp(person.side_px, *MIN_NEW_HEAT_PEAK))
+    is_bust = bool(np.isnan(person.colours[1:]).all())
+    if is_bust and math.cos(person.sighting.region.turn_rad) < math.cos(MAX_BUST_LEAN_RAD):
+        clear = person.sighting.heat_peak > MIN_LEANING_BUST_HEAT_PEAK
     return person.in_view and person.sighting.score > MIN_NEW_SCORE and clear
 
 
