@@ -27,7 +27,7 @@ class Sound:
         self._start_s = start_s
         self._stream = output.add_stream("aac", RATE_HZ, {"aac_coder": "fast"}, layout="stereo")
         self._next = next(frames, None)
-        self._stamp_s = self._next.time if self._next else 0.0
+        self._stamp_s = (self._next.time or 0.0) if self._next else 0.0
         self._copied_s = -math.inf
         self._part = 0
         self._kind: object = None
@@ -42,16 +42,17 @@ class Sound:
 
     def copy_until(self, until_s: float) -> None:
         while frame := self._next:
-            if self._timeline.is_jump(frame.time - self._stamp_s):
+            stamp_s = frame.time or 0.0
+            if self._timeline.is_jump(stamp_s - self._stamp_s):
                 if self._part + 1 < len(self._timeline.offsets_s):
                     self._part += 1
-                    self._stamp_s = frame.time
-                elif frame.time < self._stamp_s:
+                    self._stamp_s = stamp_s
+                elif stamp_s < self._stamp_s:
                     return  # It has restarted, and waits for the picture to.
-            time_s = frame.time + self._timeline.offsets_s[self._part]
+            time_s = stamp_s + self._timeline.offsets_s[self._part]
             if time_s >= until_s:
                 return
-            self._stamp_s = frame.time
+            self._stamp_s = stamp_s
             if time_s >= max(self._start_s, self._copied_s):
                 self._copied_s = time_s + frame.samples / frame.sample_rate / 2
                 self._encode(frame, time_s - self._start_s)

@@ -188,6 +188,7 @@ def _track(
     folder: ResultFolder, session: Session, is_continued: bool, on_progress: OnProgress, stop: threading.Event
 ) -> Motion:
     has_observations = is_continued
+    advance: Callable[[], object]
 
     def on_frame() -> None:
         nonlocal has_observations

@@ -164,7 +164,7 @@ class Video:
             check_size(path, stream.width, stream.height, MAX_VIDEO_PIXELS)
             tags = {**container.metadata, **stream.metadata}
             self.stated_lens = video_lens(tags | track_tags(path) if "mov" in container.format.name else tags)
-            self._is_bare = bool(container.format.flags & av.format.Flags.no_timestamps.value)
+            self._is_bare = av.format.Flags.no_timestamps in av.format.Flags(container.format.flags)
             states_rate = not self._is_bare or bool(stream.codec_context.framerate)
             self.rate_hz = float(stream.guessed_rate or stream.average_rate or 30)
             if fps and self._is_bare:

@@ -23,7 +23,7 @@ class Timeline:
         """What is added to the timestamps of each of the joined parts so far."""
         self._step_s = 1 / rate_hz
         self._last_s: float | None = None
-        may_be_joined = container.format.flags & av.format.Flags.ts_discont.value
+        may_be_joined = av.format.Flags.ts_discont in av.format.Flags(container.format.flags)
         self._max_step_s = max(MAX_STEP_S, 10 * self._step_s) if may_be_joined else math.inf
 
     def time_s(self, stamp_s: float | None) -> float:
