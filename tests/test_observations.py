@@ -42,7 +42,7 @@ def test_a_resumed_run_matches_an_unbroken_one_even_after_half_a_line(base, tmp_
 
 
 def test_a_run_that_is_resumed_just_after_a_cut_keeps_no_id_from_before_it(base_frames, models, tmp_path):
-    after_cut = [np.full_like(base_frames[0], 255) - base_frames[0][::-1]] * 2
+    after_cut = [np.full_like(base_frames[0], 255) - base_frames[0][::-1]] * 4
     video = write_video(tmp_path / "cut.mp4", [*base_frames[:15], *after_cut, *base_frames[15:]])
     first, count = Session(open_source(video), Settings(), models), iter(range(99))
     stopped = first.motion(lambda: next(count) == 15 and first.stop(), tmp_path / "journal")
