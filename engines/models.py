@@ -10,8 +10,9 @@ import numpy as np
 
 from ..scene.errors import LivemeshError
 from ..scene.rotations import rotvec_to_matrix
-from .backends.choice import fastest_backend, gpu_lacks, open_backend, refuse
+from .backends.choice import fastest_backend, open_backend, open_fastest
 from .backends.interface import Backend
+from .backends.requirements import gpu_lacks, refuse
 from .engine import Engine
 from .official.files import ENGINES, engine_lacks
 from .open.engine import OpenEngine
@@ -42,12 +43,16 @@ class Models:
         self._pid = os.getpid()
         self.store = ModelStore.at(folder)
         self.quality = quality
-        engine, backend = resolve(self.store, engine, backend, refine)
+        engine = _choose_engine(self.store, engine, backend, refine)
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         self.parallel_calls = min(cores, MAX_PARALLEL_CALLS)
         # numba takes a while to start, most of it in Python; the networks load in native code meanwhile.
         threading.Thread(target=rotvec_to_matrix, args=[np.zeros(3)], name="livemesh-warm-up").start()
-        self.backend = open_backend(backend, self.store.folder / "compiled", self.parallel_calls)
+        compiled = self.store.folder / "compiled"
+        if backend == "auto":
+            self.backend = open_fastest(compiled, self.parallel_calls, for_torch_networks=engine != "open")
+        else:
+            self.backend = open_backend(backend, compiled, self.parallel_calls)
         with ThreadPoolExecutor(2, "livemesh-load") as pool:
             landmarker = pool.submit(Landmarker, self.backend, self.store, thorough=quality == "best")
             detector = pool.submit(Detector, self.backend, self.store)
@@ -83,7 +88,13 @@ def _engine(name: str, backend: Backend, store: ModelStore, refine: bool) -> Eng
 
 
 def resolve(store: ModelStore, engine: str = "auto", backend: str = "auto", refine: bool = False) -> tuple[str, str]:
-    """The engine and back end to use. What is asked for by name and cannot run is an error."""
+    """The engine that `Models` would load, and the back end that it would try first."""
+    engine = _choose_engine(store, engine, backend, refine)
+    return engine, fastest_backend(for_torch_networks=engine != "open") if backend == "auto" else backend
+
+
+def _choose_engine(store: ModelStore, engine: str, backend: str, refine: bool) -> str:
+    """What is asked for by name and cannot run is an error."""
     if engine == "auto":
         ready = [name for name in ENGINES if not engine_lacks(store, name)]
         if refine:
@@ -100,4 +111,4 @@ def resolve(store: ModelStore, engine: str = "auto", backend: str = "auto", refi
         refuse(f"the {engine} engine{' with --refine' if refine else ''}", engine_lacks(store, engine, refine))
     elif backend == "torch":
         raise LivemeshError("the open engine has no networks for --backend torch; choose tensorrt or openvino")
-    return engine, fastest_backend(for_torch_networks=engine != "open") if backend == "auto" else backend
+    return engine

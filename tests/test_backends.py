@@ -5,6 +5,8 @@ import importlib
 import re
 import subprocess
 import sys
+import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from types import ModuleType, SimpleNamespace
@@ -19,15 +21,16 @@ from livemesh.cli.bench.gpu_check import plain_mesh
 from livemesh.cli.bench.pipeline_speed import pipeline_speeds
 from livemesh.engines import catalog
 from livemesh.engines.backends import tensorrt_backend
-from livemesh.engines.backends.choice import backend_lacks, gpu_lacks
-from livemesh.engines.backends.device import Device
+from livemesh.engines.backends.choice import FirstThatWorks
+from livemesh.engines.backends.device import Device, DeviceNetwork
 from livemesh.engines.backends.interface import Graph
 from livemesh.engines.backends.openvino_backend import OpenVinoBackend
+from livemesh.engines.backends.requirements import backend_lacks, gpu_lacks
 from livemesh.engines.backends.tensorrt_backend import TensorRtBackend
 from livemesh.engines.backends.tensorrt_build import build_plan
 from livemesh.engines.backends.torch_backend import TorchBackend, run_eagerly
 from livemesh.engines.backends.verify import TOLERANCE, error, probe, tolerance
-from livemesh.scene.errors import LivemeshError
+from livemesh.scene.errors import LivemeshError, LivemeshWarning
 from livemesh.scene.region import Crops, Region
 from livemesh.scene.rotations import rotvec_to_matrix
 from livemesh.stream import Models, capture
@@ -227,6 +230,51 @@ def test_a_wrong_engine_is_refused_and_not_kept(simulated, wrong_by, tmp_path):
     assert not list(tmp_path.glob("*.plan"))
 
 
+def test_processes_that_start_together_build_an_engine_once(simulated):
+    simulated.build.side_effect = lambda *_: time.sleep(0.3) or mock.DEFAULT
+    with ThreadPoolExecutor(3) as pool:  # Each has its own back end and device, as a process would.
+        list(pool.map(lambda _: simulated.load(), range(3)))
+    assert simulated.build.call_count == 1
+
+
+@pytest.mark.parametrize("failure", ["wrong Identity", "out of memory"])
+def test_auto_goes_on_past_an_engine_that_fails_and_says_why(simulated, exact, failure, base_frames, tmp_path):
+    simulated.wrong_by = 500
+    if failure == "out of memory":
+        simulated.build.side_effect = torch.OutOfMemoryError("CUDA out of memory.")
+    backends = {"tensorrt": TensorRtBackend(simulated.module, Device("cpu"), tmp_path), "openvino": exact}
+    auto, crops = FirstThatWorks(["tensorrt", "torch", "openvino"], backends.get), some_crops(base_frames[0], 224, 1)
+    with pytest.warns(LivemeshWarning, match=f"pose_detection, since tensorrt failed: .*{failure}"):
+        network = auto.load(simulated.graph)
+    assert auto.name == "openvino"
+    assert error(network(crops)[0], exact.load(simulated.graph)(crops)[0]) == 0
+
+
+def doubling(device, watch=lambda: None):
+    """A network of pictures, which calls `watch` when it runs."""
+    return DeviceNetwork(device, Graph(ROOT, (), (0, 255)), lambda fixed: lambda: watch() or [2 * fixed[0]], (1, 2))
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_pinned_memory_is_freed_only_while_no_other_thread_can_be_recording(monkeypatch, count):
+    device, empty, in_turn = Device("cpu"), torch.empty, []
+
+    def pinned(shape, pin_memory, **kind):
+        tensor = empty(shape, **kind)
+        weakref.finalize(tensor.untyped_storage(), lambda: in_turn.append(device._lock._is_owned()))
+        return tensor
+
+    monkeypatch.setattr(torch, "empty", pinned)
+    assert (doubling(device)(np.ones((count, 4, 4, 3), np.uint8))[0] == 2).all()
+    assert in_turn == [True] * {1: 2, 3: 3}[count]  # One upload, and a download for each part of the batch.
+
+
+def test_convolutions_run_without_tf32_and_the_callers_choice_is_kept():
+    convolutions, seen = torch.backends.cudnn.conv, []
+    doubling(Device("cpu"), lambda: seen.append(convolutions.fp32_precision))(np.ones((1, 4, 4, 3), np.uint8))
+    assert (seen, convolutions.fp32_precision) == (["ieee"], "tf32")
+
+
 def test_damaged_weights_are_named(graph_of, exact, tmp_path):
     with graph_of("densekp").path.open("rb") as whole:
         (path := tmp_path / "densekp.pt").write_bytes(whole.read(10**5))
@@ -245,7 +293,8 @@ def test_the_pipeline_is_timed_on_one_and_on_several_people(models, tmp_path):
         SimpleNamespace(models=None, runs=2), "torch", upright, lambda _: [np.ones((1, 2))], tmp_path
     )
     _, one, eight = (re.search(r"following (\S+) of", text) for _, text in lines)
-    assert 0 < float(one[1]) <= 1 < float(eight[1])
+    assert float(one[1]) == 1
+    assert 7.5 <= float(eight[1]) <= 8
 
 
 BARE = """

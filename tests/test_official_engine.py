@@ -9,11 +9,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from .machines import machine
+
 from .official import BLOCKS, DENSE_VERTICES, seeded, write_dense_vertices, write_smpl, write_smplx  # isort: skip
 
 from livemesh.engines import catalog
-from livemesh.engines import models as models_module
-from livemesh.engines.backends import choice
 from livemesh.engines.engine import Evidence
 from livemesh.engines.models import resolve
 from livemesh.engines.official import files
@@ -172,14 +172,11 @@ def test_the_lens_is_humanfovs_second_output_if_in_range(radians, degrees, model
 
 
 def test_auto_needs_both_the_files_and_a_gpu(store, tmp_path, monkeypatch):
-    for module in (choice, models_module):
-        monkeypatch.setattr(module, "gpu_lacks", lambda: [choice.Lack("a GPU", "")])
+    machine(monkeypatch, driver=None)
     assert resolve(store) == ("open", "openvino")
     assert resolve(store, refine=True) == ("camerahmr", "openvino")
-    for module in (choice, models_module):
-        monkeypatch.setattr(module, "gpu_lacks", list)
-    for missing, official, without in (["tensorrt"], "torch", "openvino"), ([], "tensorrt", "tensorrt"):
-        monkeypatch.setattr(choice, "find_spec", lambda name, missing=missing: None if name in missing else name)
+    for tensorrt, official, without in (None, "torch", "openvino"), ("cu13", "tensorrt", "tensorrt"):
+        machine(monkeypatch, tensorrt=tensorrt)
         assert resolve(store) == ("camerahmr", official)
         assert resolve(ModelStore(tmp_path)) == ("open", without)
 
@@ -212,7 +209,7 @@ def test_missing_files_are_named_with_their_site(livemesh, short, tmp_path):
 
 def test_choosing_without_a_gpu_does_not_import_torch(store):
     code = (
-        "import sys; from livemesh.engines.backends import choice; choice.has_driver = bool;"
+        "import sys; from livemesh.engines.backends import requirements; requirements.first_gpu = lambda: None;"
         "from livemesh.stream import Models; print(Models(sys.argv[1]).engine.name, 'torch' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code, store.folder], text=True) == "open False\n"

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...engines.backends.choice import gpu_lacks, missing_packages, refuse
 from ...engines.backends.interface import Backend, Graph, Network
+from ...engines.backends.requirements import backend_lacks, gpu_lacks, missing_packages, refuse
 from ...engines.backends.verify import TOLERANCE, error, probe
 from ...engines.official.framing import box_tokens, person_crops, translations
 from ...scene.arrays import Array
@@ -40,7 +40,6 @@ def gpu_check(options: Namespace) -> int:
 
     from ...engines.backends.device import Device
 
-    torch.backends.cudnn.allow_tf32 = False  # The reference is to be true float32.
     device = Device(options.device)
     print(f"{device.description}, torch {torch.__version__}, {options.blocks} blocks, medians of {options.runs} runs")
     failed = False
@@ -66,7 +65,7 @@ class _Checks:
         from ...engines.official.seeded import seeded_graph
 
         backends: list[Backend] = [TorchBackend(self._device)]
-        if lacks := missing_packages("gpu", "tensorrt", "onnx") + gpu_lacks():
+        if lacks := backend_lacks("tensorrt"):
             yield "skipped", f"tensorrt: needs {', '.join(lack.what for lack in lacks)}"
         elif self._device.is_gpu:
             import tensorrt
@@ -130,8 +129,7 @@ class _Checks:
 
     def _pipeline(self, backend: Backend) -> Lines:
         label = f"the whole pipeline on {backend.name}"
-        wanted = (*_PIPELINE_PACKAGES, *(["tflite"] if backend.name == "tensorrt" else []))
-        if lacks := missing_packages("", *wanted):
+        if lacks := missing_packages("", *_PIPELINE_PACKAGES):
             yield "skipped", f"{label}: needs {lacks[0].what}"
         elif not all((backend.name, name) in self._networks for name in ("camerahmr", "humanfov")):
             yield "skipped", f"{label}: one of its networks failed"

@@ -2,22 +2,34 @@
 
 import platform
 from argparse import Namespace
-from importlib import metadata
 
 from ...engines import catalog
-from ...engines.backends.choice import BACKENDS, Lack, backend_lacks, gpu_lacks, missing_packages
+from ...engines.backends.choice import BACKENDS
+from ...engines.backends.requirements import Lack, backend_lacks, gpu_lacks, installed_version, missing_packages
 from ...engines.models import resolve
 from ...engines.official.files import ENGINES, engine_lacks
 from ...engines.store import ModelStore
 from ..tables import print_table
 
-_PACKAGES = ("livemesh", "numpy", "numba", "av", "openvino", "torch", "smplx", "onnx", "tflite", "tensorrt")
+_PACKAGES = (
+    "livemesh",
+    "numpy",
+    "numba",
+    "av",
+    "openvino",
+    "torch",
+    "smplx",
+    "onnx",
+    "tflite",
+    "tensorrt-cu12",
+    "tensorrt-cu13",
+)
 
 
 def doctor(options: Namespace) -> None:
     store = ModelStore.at(options.models)
     print(f"Python {platform.python_version()} on {platform.platform()}\nStore: {store.folder}\n")
-    print_table(("package", "version"), *((name, _version(name)) for name in _PACKAGES))
+    print_table(("package", "version"), *((name, installed_version(name) or "not installed") for name in _PACKAGES))
 
     unfetched = ", ".join(file.name for file in (catalog.DETECTOR, catalog.LANDMARKER) if not store.holds(file))
     parts = {
@@ -35,7 +47,3 @@ def doctor(options: Namespace) -> None:
             print(f"  lacks {lack.what}\n    fix: {lack.remedy}")
     engine, backend = resolve(store)
     print(f"\nWith no flags, a run uses the {engine} engine on {backend}.")
-
-
-def _version(package: str) -> str:
-    return next((found.version for found in metadata.distributions(name=package)), "not installed")

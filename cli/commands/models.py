@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ...engines import catalog
-from ...engines.backends.choice import missing_packages, refuse
+from ...engines.backends.requirements import missing_packages, refuse
 from ...engines.official.files import FILES, LICENCE
 from ...engines.store import ModelStore
 from ...scene.errors import LivemeshError

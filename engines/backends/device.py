@@ -7,7 +7,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -34,6 +34,18 @@ def batch_sizes(graph: Graph) -> tuple[int, ...]:
     return PICTURE_BATCHES if graph.pixel_range else ROW_BATCHES
 
 
+@contextmanager
+def _without_tf32() -> Iterator[None]:
+    """On a GPU, torch cuts float32 convolutions to 10 bits of mantissa by default. The caller's choice is put back."""
+    convolutions: Any = torch.backends.cudnn.conv  # type: ignore[attr-defined]
+    callers = convolutions.fp32_precision
+    convolutions.fp32_precision = "ieee"
+    try:
+        yield
+    finally:
+        convolutions.fp32_precision = callers
+
+
 class Device:
     """A torch device with one stream, on which callers take turns."""
 
@@ -56,7 +68,7 @@ class Device:
     @contextmanager
     def turn(self) -> Iterator[None]:
         """All work on the device goes inside this, and is finished when it ends."""
-        with self._lock, torch.no_grad():
+        with self._lock, torch.no_grad(), _without_tf32():
             if self._stream is None:
                 yield
             else:
@@ -71,9 +83,16 @@ class Device:
         staged.numpy()[...] = array
         return staged.to(self.torch, non_blocking=True)
 
-    def download(self, tensor: Tensor) -> Tensor:
-        """Start copying the tensor to the host. Its values are there when the turn ends."""
-        return torch.empty(tensor.shape, pin_memory=self.is_gpu).copy_(tensor, non_blocking=True)
+    def download(self, tensors: Sequence[Tensor]) -> list[Array]:
+        """Copies of the tensors on the host, once the stream has made them.
+
+        No pinned memory outlives the turn. When it is freed, torch records an event on the stream, which would
+        become a part of any CUDA graph that another thread was then recording.
+        """
+        staged = [torch.empty(one.shape, pin_memory=self.is_gpu).copy_(one, non_blocking=True) for one in tensors]
+        if self._stream is not None:
+            self._stream.synchronize()
+        return [one.numpy().copy() for one in staged]
 
     def crop(self, crops: Crops) -> Tensor:
         """`Crops.pixels`, as whole numbers in float32."""
@@ -135,9 +154,9 @@ class DeviceNetwork:
             parts = [
                 self._run(part) for part in zip(*(torch.split(one, self._sizes[-1]) for one in inputs), strict=True)
             ]
-        return [np.concatenate([part.numpy() for part in output]) for output in zip(*parts, strict=True)]
+        return parts[0] if len(parts) == 1 else [np.concatenate(output) for output in zip(*parts, strict=True)]
 
-    def _run(self, inputs: Sequence[Tensor]) -> list[Tensor]:
+    def _run(self, inputs: Sequence[Tensor]) -> list[Array]:
         count = len(inputs[0])
         size = next(size for size in self._sizes if size >= count)
         if size not in self._slots:
@@ -147,4 +166,4 @@ class DeviceNetwork:
         slot = self._slots[size]
         for target, one in zip(slot.inputs, inputs, strict=True):
             target[:count] = one
-        return [self._device.download(output[:count]) for output in slot.replay()]
+        return self._device.download([output[:count] for output in slot.replay()])

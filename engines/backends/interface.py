@@ -47,6 +47,14 @@ def damaged(weights: Path) -> LivemeshError:
     return LivemeshError(f"{weights} is damaged; run `livemesh models import --overwrite` on its original")
 
 
+class BackendError(LivemeshError):
+    """One back end cannot run a network, which another may."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"{cause}; choose another --backend")
+        self.cause = cause
+
+
 class Network(Protocol):
     def __call__(self, batch: Array | Crops, /, *more: Array) -> Sequence[Array]:
         """The graph's outputs for crops, uint8 pictures or float32 rows, and the float32 rows of any further inputs.
@@ -56,6 +64,7 @@ class Network(Protocol):
 
 
 class Backend(Protocol):
-    name: str
+    @property
+    def name(self) -> str: ...
 
     def load(self, graph: Graph) -> Network: ...

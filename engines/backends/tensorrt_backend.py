@@ -2,19 +2,19 @@
 
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import torch
+from filelock import FileLock
 from torch import Tensor
 
 from ...scene.arrays import Array
-from ...scene.errors import LivemeshError
 from ...scene.files import atomic_path
 from .device import Device, DeviceNetwork, Step, batch_sizes
-from .interface import Graph, Network
+from .interface import BackendError, Graph, Network
 from .openvino_backend import OpenVinoBackend
 from .tensorrt_build import build_plan
 from .torch_backend import run_eagerly
@@ -43,21 +43,25 @@ class TensorRtBackend:
     def load(self, graph: Graph) -> Network:
         recipe = REVISION, batch_sizes(graph), self._trt.__version__, self._device.description, sys.platform
         kept = self._compiled_folder / f"{graph.cache_name(*recipe)}.plan"
-        if kept.exists() and (engine := self._engine(kept.read_bytes())) is not None:  # A damaged file is made again.
-            return self._network(graph, engine)
+        with ExitStack() as turn:  # Of processes that start together, one builds and the others wait for its plan.
+            with suppress(OSError):  # A store may be read-only.
+                kept.parent.mkdir(parents=True, exist_ok=True)
+                turn.enter_context(FileLock(kept.with_suffix(".lock")))
+            if not kept.exists() or (engine := self._engine(kept.read_bytes())) is None:  # It may be damaged.
+                return self._build(graph, kept)
+        return self._network(graph, engine)
 
+    def _build(self, graph: Graph, kept: Path) -> Network:
         print(f"Building {graph.path.stem} for this GPU, once; it may take minutes.", file=sys.stderr)
         with self._device.turn():
             plan = build_plan(self._trt, self._logger, graph, self._device)
         if (engine := self._engine(plan)) is None:
-            raise LivemeshError(f"TensorRT could not load its engine for {graph.path.name}; choose another --backend")
+            raise BackendError(f"TensorRT could not load its engine for {graph.path.name}")
         network = self._network(graph, engine)
         inputs = probe(graph, [tuple(engine.get_tensor_shape(name))[1:] for name in self._input_names(engine)])
         verify(graph, self.name, network(*inputs), self._reference(graph, inputs))
-        with suppress(OSError):  # A store may be read-only.
-            kept.parent.mkdir(parents=True, exist_ok=True)
-            with atomic_path(kept) as unfinished:
-                unfinished.write_bytes(plan)
+        with suppress(OSError), atomic_path(kept) as unfinished:
+            unfinished.write_bytes(plan)
         return network
 
     def _engine(self, plan: bytes | memoryview) -> Any:
@@ -85,7 +89,7 @@ class TensorRtBackend:
 
         def expect(succeeded: bool, what: str) -> None:
             if not succeeded:
-                raise LivemeshError(f"TensorRT could not {what} for {graph.path.name}; choose another --backend")
+                raise BackendError(f"TensorRT could not {what} for {graph.path.name}")
 
         context = engine.create_execution_context()
         expect(context is not None, "find GPU memory")

@@ -4,9 +4,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from ...scene.errors import LivemeshError
 from .device import Device, batch_sizes
-from .interface import Graph
+from .interface import BackendError, Graph
 
 
 def build_plan(trt: Any, logger: Any, graph: Graph, device: Device) -> memoryview:
@@ -16,7 +15,7 @@ def build_plan(trt: Any, logger: Any, graph: Graph, device: Device) -> memoryvie
     parser = trt.OnnxParser(network, logger)
     with tempfile.TemporaryDirectory() as scratch:
         if not parser.parse_from_file(str(_as_onnx(graph, device, Path(scratch, "model.onnx")))):
-            raise LivemeshError(f"TensorRT cannot read {graph.path.name}: {parser.get_error(0).desc()}")
+            raise BackendError(f"TensorRT cannot read {graph.path.name}: {parser.get_error(0).desc()}")
         for output in [network.get_output(n) for n in range(network.num_outputs)]:
             if output.name not in graph.outputs:
                 network.unmark_output(output)
@@ -31,7 +30,7 @@ def build_plan(trt: Any, logger: Any, graph: Graph, device: Device) -> memoryvie
         config.clear_flag(trt.BuilderFlag.TF32)  # What is left in float32 needs its digits.
         plan = builder.build_serialized_network(network, config)
     if plan is None:
-        raise LivemeshError(f"TensorRT could not build {graph.path.name}; choose another --backend")
+        raise BackendError(f"TensorRT could not build {graph.path.name}")
     return memoryview(plan)
 
 

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from ...scene.arrays import Array
-from ...scene.errors import LivemeshError
-from .interface import Graph
+from .interface import BackendError, Graph
 
 TOLERANCE = 0.02
 """The greatest `error` allowed. Half precision stays well under it; an overflow or a wrong layer goes far past it."""
@@ -40,7 +39,7 @@ def verify(graph: Graph, backend: str, outputs: Sequence[Array], expected: Seque
     """Raise an error that names the first output that is too far from its full-precision reference."""
     for name, output, reference in zip(graph.outputs, outputs, expected, strict=True):
         if not (off := error(output, reference)) <= tolerance(graph):
-            raise LivemeshError(
+            raise BackendError(
                 f"{graph.path.name} gives a wrong {name} on {backend} (off by {off:.2g}, where {tolerance(graph)} is "
-                "allowed), so it is not used; choose another --backend"
+                "allowed)"
             )

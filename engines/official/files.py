@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...scene.body import BodyModel
-from ..backends.choice import Lack, missing_packages
+from ..backends.requirements import Lack, missing_packages
 from ..store import ModelStore
 
 LICENCE = "non-commercial; see its site"
