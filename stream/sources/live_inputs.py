@@ -1,10 +1,11 @@
 """Webcams, network streams and files played at their own pace."""
 
 import errno
+import ssl
 import sys
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from functools import partial
 from pathlib import Path
 from typing import cast
@@ -19,6 +20,7 @@ from ...scene.arrays import Image
 from ...scene.errors import LivemeshError
 from .addresses import address_name, tls_options
 from .files import open_source, upright_rgb
+from .hls import PLAYLIST_FORMATS, open_hls
 from .live import LiveSource
 
 SCHEMES = ("rtsp", "rtsps", "http", "https")
@@ -176,22 +178,31 @@ class NetworkStream(LiveSource):
                     if container.duration:
                         return
                 cause = "the stream ended"
-            except av.FFmpegError as error:
-                cause = "no answer" if isinstance(error, av.ExitError) else str(error.strerror)
+            except (av.FFmpegError, OSError) as error:
+                cause = "no answer" if isinstance(error, av.ExitError) else str(error.strerror or error)
                 if not reached:
-                    if error.errno == errno.EIO and self._url.startswith(_SECURE):  # FFmpeg says no more of TLS.
+                    may_be_tls = error.errno == errno.EIO and self._url.startswith(_SECURE)  # FFmpeg says no more.
+                    if may_be_tls or isinstance(error, ssl.SSLError):
                         cause = "its certificate is not trusted, or TLS failed; --camera-cert FILE names a camera's own"
                     raise LivemeshError(f"cannot open {self.name}: {cause}") from None
             self.lost(self._status if self._is_lost else f"Lost {self.name} ({cause}). Reconnecting.")
 
-    def _connect(self) -> InputContainer:
+    def _connect(self) -> AbstractContextManager[InputContainer]:
         options = {
             "protocol_whitelist": "http,https,tcp,tls,rtp,udp,crypto",
             "rtsp_transport": "tcp",
             "analyzeduration": "300000",
             **self._tls,
         }
-        return av.open(self._url, options=options, timeout=(CONNECT_S, SILENCE_S), metadata_errors="replace")
+        is_https = self._url.startswith("https://")
+        if is_https:
+            options["format_whitelist"] = ",".join(av.formats_available - PLAYLIST_FORMATS)
+        try:
+            return av.open(self._url, options=options, timeout=(CONNECT_S, SILENCE_S), metadata_errors="replace")
+        except av.FFmpegError as error:
+            if not (is_https and error.errno == errno.EINVAL):  # FFmpeg's answer to a format that is not on the list.
+                raise
+        return open_hls(self._url, self._tls, CONNECT_S)
 
     def _play(self, container: InputContainer) -> None:
         if not container.streams.video:
