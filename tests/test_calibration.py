@@ -163,3 +163,8 @@ def test_a_lens_turns_with_its_picture():
     points = np.random.default_rng(0).uniform((-1, -0.5, 2), (1, 0.5, 4), (20, 3))
     x, y = camera.project(points).T
     assert camera.turned(90).project(points[:, [1, 0, 2]] * (-1, 1, 1)) == approx(np.column_stack([720 - y, x]))
+
+
+def test_a_camera_with_a_name_also_answers_to_its_table_s(tmp_path):
+    (tmp_path / "a.toml").write_text(TOML)
+    check(read_calibration(tmp_path / "a.toml", "cam_1"))

@@ -25,6 +25,8 @@ Table = dict[str, Any]
 """Its keys are in lower case, without spaces, hyphens or underscores."""
 
 _MATRIX = re.compile(r"k|(camera|intrinsics?)?(matrix|mtx)|intrinsics?|cammatrix")
+_HEADING = "_heading"
+"""Where a camera's table keeps its own key. No key of the file's can be the same."""
 _FOCAL_AND_CENTRE = "fx", "fy", "cx", "cy"
 _DISTORTION = re.compile(
     r"d|kc|(lens)?dist(ortions?)?(coef+s?|coefficients?|params|parameters|vector)?|coef+(icient)?s"
@@ -92,7 +94,9 @@ def _cameras(document: Any) -> dict[str, Table]:
         own = _lens_values(items) if isinstance(value, dict) else {}
         if "fx" in own or any(map(_MATRIX.fullmatch, own)):
             label = own.get("name", own.get("cameraname"))
-            cameras[label if isinstance(label, str) and label not in cameras else name] = around | own
+            cameras[label if isinstance(label, str) and label not in cameras else name] = (
+                around | own | {_HEADING: name}
+            )
             continue
         for key, inner in items.items():
             if isinstance(inner, dict) or (isinstance(inner, list) and inner and isinstance(inner[0], dict)):
@@ -128,7 +132,8 @@ def _chosen(cameras: dict[str, Table], source_name: str) -> Table:
     named = [name for name in cameras if _plain(source_name) in (_plain(name), _plain(name.rpartition(".")[2]))]
     wanted = number(source_name) if not source_name[:1].isdigit() else None
     numbered = [name for name in cameras if wanted and number(name) == wanted]
-    for names in (list(cameras), named, numbered):
+    headed = [name for name, table in cameras.items() if table[_HEADING] == source_name]
+    for names in (list(cameras), named, numbered, headed):
         if len(names) == 1:
             return cameras[names[0]]
     raise ValueError(f"it holds several cameras ({', '.join(cameras)}) and none is named like the video, {source_name}")
