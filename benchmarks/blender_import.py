@@ -1,4 +1,4 @@
-"""What blender_check.py and blender_sheet.py run inside Blender. It uses the importers as their menu entries do."""
+"""What the other blender_ scripts run inside Blender. It uses the importers as their menu entries do."""
 
 import json
 import math
@@ -34,7 +34,8 @@ def measured(job: dict) -> dict:
         go_to(first + time_s * job["fps"])
         for name, positions in joints.items():
             armature = bpy.data.objects[name]
-            positions.append([list(armature.matrix_world @ armature.pose.bones[bone].head) for bone in job["bones"]])
+            bones = {bone.name.rpartition(":")[2]: bone for bone in armature.pose.bones}
+            positions.append([list(armature.matrix_world @ bones[bone].head) for bone in job["bones"]])
     return {"duration_s": (last - first) / job["fps"], "joints": joints}
 
 
@@ -48,8 +49,32 @@ def check(job: dict) -> None:
     (folder / "blender.json").write_text(json.dumps(found))
 
 
-def render(job: dict) -> None:
-    """Each view through the GLB's own camera, from the side with no perspective, and from above."""
+def character(job: dict) -> None:
+    """Where the named bones or objects are at each time, and a picture of each view through the GLB's camera."""
+    armatures = [each for each in bpy.data.objects if each.type == "ARMATURE"]
+    bones = {bone.name: (armature, bone) for armature in armatures for bone in armature.pose.bones}
+
+    def place(name: str) -> list[float]:
+        if name not in bones:
+            return list(bpy.data.objects[name].matrix_world.translation)
+        armature, bone = bones[name]
+        return list(armature.matrix_world @ bone.head)
+
+    places = []
+    for time_s in job["times_s"]:
+        go_to(time_s * job["fps"])
+        places.append([place(name) for name in job["bones"]])
+    Path(job["folder"], "blender.json").write_text(json.dumps(places))
+    scene = lit_scene()
+    scene.camera = next(each for each in bpy.data.objects if each.type == "CAMERA")
+    scene.render.resolution_x, scene.render.resolution_y = job["size_px"]
+    floor_grid(job["floor"])
+    for n, time_s in enumerate(job["views_s"]):
+        go_to(time_s * job["fps"])
+        shoot(job, f"through_{n}")
+
+
+def lit_scene() -> bpy.types.Scene:
     scene = bpy.context.scene
     scene.render.engine = "CYCLES"
     scene.render.film_transparent = True
@@ -60,6 +85,12 @@ def render(job: dict) -> None:
     scene.world.color = (0.5, 0.5, 0.5)
     bpy.ops.object.light_add(type="SUN", rotation=(0.6, 0, 0.8))
     bpy.context.object.data.energy = 2
+    return scene
+
+
+def render(job: dict) -> None:
+    """Each view through the GLB's own camera, from the side with no perspective, and from above."""
+    scene = lit_scene()
     cameras = {each.data.name: each for each in bpy.data.objects if each.type == "CAMERA"}
     bpy.ops.object.camera_add()
     observer = bpy.context.object
@@ -114,7 +145,7 @@ def tube(lines: list, radius_m: float, colour: tuple) -> bpy.types.Object:
 def main(job: dict) -> None:
     new_scene(job["fps"])
     bpy.ops.import_scene.gltf(filepath=str(Path(job["folder"], "motion.glb")))
-    {"check": check, "render": render}[job["task"]](job)
+    {"check": check, "character": character, "render": render}[job["task"]](job)
 
 
 main(json.loads(Path(sys.argv[-1]).read_text()))

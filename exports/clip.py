@@ -13,10 +13,11 @@ from ..scene.arrays import Array
 from ..scene.body import BodyModel
 from ..scene.results.motion import Motion
 from ..scene.results.rows import by_track
+from .registry import AS_FILMED, Rigging
 
 MIN_STEP_S = 1e-5
 
-_KEPT = ("frame", "time_s", "track_id", "confidence", "pose", "betas", "transl", "visibility")
+_KEPT = ("frame", "time_s", "track_id", "confidence", "pose", "betas", "transl", "visibility", "expression")
 
 
 class Sampled(NamedTuple):
@@ -26,10 +27,11 @@ class Sampled(NamedTuple):
 
 
 class Clip:
-    def __init__(self, motion: Motion, overlay: Path | None = None) -> None:
+    def __init__(self, motion: Motion, overlay: Path | None = None, rigging: Rigging = AS_FILMED) -> None:
         self.motion = motion
         self.body = motion.body
         self.overlay = overlay
+        self.rigging = rigging
         steps_s = MIN_STEP_S * np.arange(len(motion))
         self.times_s: Array = np.maximum.accumulate(motion.frame_time_s - steps_s) + steps_s
         """The source's own, but for any that repeat or go back."""
@@ -70,6 +72,8 @@ class Clip:
         rows["pose"][:, 0] = (Rotation.from_matrix(T[:, :3, :3]) * Rotation.from_rotvec(rows["pose"][:, 0])).as_rotvec()
         rest_pelvis_m = pelvis[0] + rows["betas"] @ pelvis[1:]
         pelvis_m = np.einsum("nij,nj->ni", T[:, :3, :3], rows["transl"] + rest_pelvis_m) + T[:, :3, 3]
+        if self.rigging.in_place:
+            pelvis_m *= (0, 1, 0)
         rows["transl"] = pelvis_m - rest_pelvis_m
         return Performer(int(rows["track_id"][0]), rows, pelvis_m, self.body)
 
@@ -85,6 +89,10 @@ class Performer:
     @property
     def name(self) -> str:
         return f"person_{self.id}"
+
+    @property
+    def has_face(self) -> bool:
+        return bool(self.rows["expression"].any())
 
     @cached_property
     def betas(self) -> Array:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from ..scene.errors import LivemeshError
 from .progress import OnProgress, begin_stage, unwatched
-from .registry import FORMATS, PER_FRAME, USUAL, Export, export_named, format_names
+from .registry import FORMATS, PER_FRAME, USUAL, Export, Rigging, export_named, exports_of, format_names
 from .results.folder import ResultFolder
 from .results.listing import result_names_in
 
@@ -23,17 +23,30 @@ def export(
     formats: str | Iterable[str] = USUAL,
     *,
     person: int | None = None,
+    character: str | PathLike[str] | None = None,
+    in_place: bool = False,
     overwrite: bool = False,
     overlay: str | PathLike[str] | None = None,
 ) -> list[Path]:
     """Write the files, and give their paths. The report takes its key frames from `overlay`, if there is one.
 
+    `character` and `in_place` are the flags of those names.
     `overwrite` replaces earlier exports, but never a file that livemesh did not write.
     """
-    wanted = [Export(format, person) for format in format_names(formats)]
+    wanted = exports_of(format_names(formats), person, checked_rigging(character, in_place))
     with ResultFolder(Path(folder)) as result:
         names = add_exports(result, motion, wanted, overwrite, None if overlay is None else Path(overlay))
     return [result.path / name for name in names]
+
+
+def checked_rigging(character: str | PathLike[str] | None, in_place: bool) -> Rigging:
+    """The character is read once now, so that a bad one is refused before any work is done."""
+    if character is None:
+        return Rigging(in_place=in_place)
+    from .characters.character import Character
+
+    Character.read(Path(character))
+    return Rigging(str(Path(character).absolute()), in_place)
 
 
 def add_exports(
@@ -50,20 +63,29 @@ def add_exports(
     if earlier and not overwrite:
         advice = "add --overwrite to replace it, or choose another --out"
         raise LivemeshError(f"{folder.path / min(earlier)} exists; {advice}")
+    check_character_stays(folder, wanted, earlier)
     files = write_exports(folder.new_stage(), motion, wanted, overlay, on_progress)
     folder.add(files, superseded=earlier)
     return list(files)
 
 
+def check_character_stays(folder: ResultFolder, wanted: Iterable[Export], replaced: Iterable[str]) -> None:
+    """Refuse to write over the character itself, which may be a GLB that we wrote and the user has dressed."""
+    for character in (Path(one.rigging.character) for one in wanted if one.rigging.character):
+        if any(character.samefile(folder.path / name) for name in replaced):
+            raise LivemeshError(f"the results would replace the character, {character}; choose another {folder.flag}")
+
+
 def write_exports(
     stage: Path, motion: "Motion", wanted: Iterable[Export], overlay: Path | None, on_progress: OnProgress
-) -> dict[str, int | None]:
-    """Write exports into a stage. Gives each file's name, with the person that its export was limited to."""
-    files: dict[str, int | None] = {}
-    for format, person in wanted:
+) -> dict[str, Export | None]:
+    """Write exports into a stage. Gives each file's name, with the export that it is of."""
+    files: dict[str, Export | None] = {}
+    for one in wanted:
         from .clip import Clip
 
-        clip = Clip(_only(motion, person), overlay)
+        format = one.format
+        clip = Clip(_only(motion, one.person), overlay, one.rigging)
         module, function = FORMATS[format].writer.split(":")
         write = getattr(importlib.import_module(f".formats.{module}", __package__), function)
         steps = len(clip.motion.rows) if format in PER_FRAME else 1
@@ -74,7 +96,7 @@ def write_exports(
         else:
             write(clip, stage)
             advance()
-        files |= {name: person for name in result_names_in(stage) if _covers(Export(format, person), name)}
+        files |= {name: one for name in result_names_in(stage) if _covers(one, name)}
     return files
 
 

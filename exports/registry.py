@@ -21,6 +21,7 @@ class Format(NamedTuple):
 FORMATS = {
     "glb": Format("glb:write_glb", r"motion\.glb"),
     "bvh": Format("bvh:write_bvh", r"person_{id}\.bvh(\.json)?"),
+    "vrma": Format("vrma:write_vrma", r"person_{id}\.vrma"),
     "smpl": Format("smpl:write_smpl", r"person_{id}(_retargeted)?\.(npz|smpl)"),
     "csv": Format("tables:write_csv", r"(joints|angles)\.csv"),
     "trc": Format("opensim:write_trc", r"person_{id}\.(trc|mot)"),
@@ -30,9 +31,23 @@ FORMATS = {
 }
 PER_FRAME = ("obj", "ply")
 """These have a folder of their own name."""
-USUAL = tuple(name for name in FORMATS if name not in PER_FRAME)
+ANIMATIONS = ("glb", "bvh", "vrma")
+"""These can be made to move in place."""
+USUAL = tuple(name for name in FORMATS if name not in ("vrma", *PER_FRAME))
 
 _PATTERNS = {name: re.compile(format.files.format(id=r"(?P<id>\d+)")) for name, format in FORMATS.items()}
+
+
+class Rigging(NamedTuple):
+    """What is asked of the formats for animation."""
+
+    character: str = ""
+    """The path of a rigged GLB, glTF or VRM file, which the GLB then holds in place of the mannequin."""
+    in_place: bool = False
+    """Whether the hips stay over the origin, as games want of a loop."""
+
+
+AS_FILMED = Rigging()
 
 
 class Export(NamedTuple):
@@ -40,6 +55,20 @@ class Export(NamedTuple):
 
     format: str
     person: int | None = None
+    rigging: Rigging = AS_FILMED
+
+
+def exports_of(formats: Iterable[str], person: int | None = None, rigging: Rigging = AS_FILMED) -> list[Export]:
+    """Each format with the part of `rigging` that applies to it. The GLB is added if `rigging` would go unused."""
+    names = list(formats)
+    if (rigging.character and "glb" not in names) or (rigging.in_place and set(names).isdisjoint(ANIMATIONS)):
+        names.append("glb")
+    return [
+        Export(
+            name, person, Rigging(rigging.character if name == "glb" else "", rigging.in_place and name in ANIMATIONS)
+        )
+        for name in names
+    ]
 
 
 def format_names(formats: str | Iterable[str]) -> tuple[str, ...]:

@@ -2,10 +2,7 @@ import base64
 import csv
 import io
 import json
-import os
 import re
-import shutil
-import subprocess
 from dataclasses import replace
 from html.parser import HTMLParser
 
@@ -13,7 +10,6 @@ import bvhio
 import meshio
 import numpy as np
 import PIL.Image
-import pygltflib
 import pytest
 from scipy.spatial.transform import Rotation
 from smplcodec import SMPLCodec, SMPLVersion
@@ -29,7 +25,7 @@ from livemesh.scene.results.motion import from_version_1
 from livemesh.scene.skeleton import BODY_JOINTS
 from livemesh.stream import LivemeshError
 
-from .conftest import ROOT
+from .gltf_files import Played, validator_complaints
 from .media import write_video
 from .staged import dancers, joints_world, of, refilmed, staged, to_world
 from .test_cli import assert_refused, files_in
@@ -70,40 +66,6 @@ def numbers(rows, *columns):
     return np.array([[float(row[column]) for column in columns] for row in rows])
 
 
-class Played:
-    """A GLB's nodes at a time that has keys, as the specification defines them."""
-
-    def __init__(self, path, time_s):
-        self.file = file = pygltflib.GLTF2.load_binary(path)
-        states = [{"translation": n.translation, "rotation": n.rotation, "scale": n.scale} for n in file.nodes]
-        for channel in file.animations[0].channels:
-            sampler = file.animations[0].samplers[channel.sampler]
-            key = max(np.searchsorted(self.array(sampler.input)[:, 0], time_s + 1e-4) - 1, 0)
-            states[channel.target.node][channel.target.path] = self.array(sampler.output)[key].tolist()
-        self.world = {}
-        waiting = [(node, np.eye(4)) for node in file.scenes[0].nodes]
-        for node, parent in waiting:
-            local, state = np.eye(4), states[node]
-            local[:3, :3] = Rotation.from_quat(state["rotation"] or [0, 0, 0, 1]).as_matrix() * (state["scale"] or 1)
-            local[:3, 3] = state["translation"] or 0
-            self.world[node] = parent @ local
-            waiting += [(child, self.world[node]) for child in file.nodes[node].children]
-
-    def array(self, index):
-        accessor = self.file.accessors[index]
-        view, kind = self.file.bufferViews[accessor.bufferView], {5126: "f4", 5121: "u1"}[accessor.componentType]
-        data = self.file.binary_blob()[view.byteOffset : view.byteOffset + view.byteLength]
-        return np.frombuffer(data, kind).reshape(accessor.count, -1)
-
-    def vertices(self, n):
-        skin, mesh = self.file.skins[n], self.file.meshes[n].primitives[0].attributes
-        bones = (
-            np.array([self.world[j] for j in skin.joints]) @ self.array(skin.inverseBindMatrices).reshape(-1, 4, 4).mT
-        )
-        blended = np.einsum("vs,vsij->vij", self.array(mesh.WEIGHTS_0), bones[self.array(mesh.JOINTS_0)])
-        return np.einsum("vij,vj->vi", blended[:, :3, :3], self.array(mesh.POSITION)) + blended[:, :3, 3]
-
-
 def awkward(body):
     """Results that are as odd as real ones get."""
     usual = dancers(body, TIMES_S)
@@ -137,15 +99,11 @@ def odd(body, tmp_path_factory):
 
 
 def test_khronos_validator_has_no_error_or_warning(folder, odd, tmp_path):
-    modules = ROOT / ".venv/node/node_modules"
-    if not (shutil.which("node") and (modules / "gltf-validator").is_dir()):
-        pytest.skip("needs Node.js and Khronos's validator; run `make .venv/node/ready`")
     good = [folder / "motion.glb", *odd[1].glob("*/motion.glb")]
     (tmp_path / "bad.glb").write_bytes(good[0].read_bytes().replace(b'"VEC4"', b'"VEC3"', 1))
-    command = ["node", ROOT / "tests/validate_gltf.js", tmp_path / "bad.glb", *good]
-    bad, *reports = json.loads(subprocess.check_output(command, env=os.environ | {"NODE_PATH": str(modules)}))
-    assert bad["numErrors"]
-    assert [[m for m in report["messages"] if m["severity"] < 2] for report in reports] == [[]] * 7
+    bad, *reports = validator_complaints(tmp_path / "bad.glb", *good)
+    assert any(message["severity"] == 0 for message in bad)
+    assert reports == [[]] * 7
 
 
 def test_glb_gives_our_meshes_hides_the_absent_and_looks_through_our_camera(motion, folder):
@@ -169,7 +127,7 @@ def test_glb_rests_in_a_t_pose_on_the_floor_with_humanoid_names(folder):
     skin = played.file.skins[0]
     at = dict(
         zip(
-            (played.file.nodes[j].name for j in skin.joints),
+            (played.file.nodes[j].name.removeprefix("person_0:") for j in skin.joints),
             -played.array(skin.inverseBindMatrices)[:, 12:15],
             strict=True,
         )

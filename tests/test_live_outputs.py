@@ -11,6 +11,7 @@ import pytest
 from osc4py3.oscbuildparse import decode_packet
 from scipy.spatial.transform import Rotation
 
+from livemesh.scene.face.expressions import EXPRESSIONS
 from livemesh.stream import LivemeshError, load
 from livemesh.viewers.vmc import VmcSender
 from livemesh.viewers.window.follow import Follower
@@ -34,6 +35,8 @@ TYPE_TAGS = {
     "/VMC/Ext/Bone/Pos": ",sfffffff",
     "/VMC/Ext/OK": ",iiii",
     "/VMC/Ext/T": ",f",
+    "/VMC/Ext/Blend/Val": ",sf",
+    "/VMC/Ext/Blend/Apply": ",",
 }
 
 
@@ -55,14 +58,16 @@ def received(udp):
     return messages
 
 
-def in_unity(messages):
-    """Each bone's position, as a receiver composes the local transforms."""
+def in_unity(messages, lacking=None):
+    """Each bone's position, as a receiver composes the local transforms. It skips a bone that it is `lacking`."""
     local = {m.arguments[0]: m.arguments[1:] for m in messages if m.addrpattern.endswith("/Pos")}
     placed = {"root": (np.array(local["root"][:3]), Rotation.from_quat(local["root"][3:]))}
     for chain in [["root", "Hips"], *CHAINS]:
         for parent, bone in pairwise(chain):
             position, turn = placed[parent]
-            placed[bone] = position + turn.apply(local[bone][:3]), turn * Rotation.from_quat(local[bone][3:])
+            placed[bone] = position, turn
+            if bone != lacking:
+                placed[bone] = position + turn.apply(local[bone][:3]), turn * Rotation.from_quat(local[bone][3:])
     assert placed.keys() == local.keys()
     return {bone: position for bone, (position, _) in placed.items()}, local
 
@@ -82,9 +87,33 @@ def test_vmc_follows_the_specification_in_unitys_left_handed_axes(receiver, body
                 assert at[bone] == pytest.approx(
                     (joints[frame, joint] - joints[0, 0] * (1, 0, 1)) * (-1, 1, 1), abs=1e-4
                 )
+            plain, _ = in_unity(poses, lacking="UpperChest")
+            assert all(plain[bone] == pytest.approx(at[bone], abs=1e-5) for bone in at)
+            assert local["Hips"][:3] == pytest.approx((0, 0.91, 0), abs=0.01)  # All the travel is the root's.
     # A Unity avatar faces +Z with its left hand to -X.
     assert local["LeftLowerArm"][0] < -0.2 < 0.2 < local["RightLowerArm"][0]
     assert local["LeftToes"][2] > 0.1
+
+
+def test_vmc_sends_the_face_once_there_is_one(receiver, body):
+    motion = dancers(body, np.arange(60) / 30)
+    weights = {"eyeBlinkLeft": 0.9, "jawOpen": 0.6, "eyeLookOutLeft": 1, "eyeLookInRight": 1}
+    motion.rows["expression"][1:] = [weights.get(name, 0) for name in EXPRESSIONS]
+    motion.rows["face_confidence"][1:] = 1
+    with closing(VmcSender(f"127.0.0.1:{receiver.getsockname()[1]}")) as send:
+        results = iter(motion)
+        send(next(results))
+        assert not any("Blend" in message.addrpattern for message in received(receiver))
+        send(next(results))
+        *messages, apply, _, _ = received(receiver)
+    assert apply.addrpattern == "/VMC/Ext/Blend/Apply"
+    shapes = dict(m.arguments for m in messages if m.addrpattern == "/VMC/Ext/Blend/Val")
+    assert {*EXPRESSIONS, "A", "I", "U", "E", "O", "Blink_R", "LookUp"} < shapes.keys()
+    shown = {name: weight for name, weight in shapes.items() if weight}
+    assert shown == pytest.approx(weights | {"Blink_L": 0.9, "A": 1, "LookLeft": 1})
+    (eye,) = (m.arguments[1:] for m in messages if m.arguments[0] == "LeftEye")
+    assert eye[0] < -0.02
+    assert Rotation.from_quat(eye[3:]).apply([0, 0, 1])[0] < -0.1  # To its own left, in Unity.
 
 
 def test_the_window_follows_people_under_a_moving_camera_and_stays_still_under_a_fixed_one(body):

@@ -9,6 +9,7 @@ from functools import cache
 from ...engines import catalog
 from ...engines.models import Models
 from ...engines.store import ModelStore
+from ...exports.exporting import checked_rigging
 from ...exports.results.job import JobOptions, Outcome, is_collection, run_job
 from ..options import models_from, settings_from
 from ..progress import progress_bars
@@ -37,6 +38,7 @@ def process(options: Namespace) -> int:
         fps=options.fps,
         overlay=options.overlay,
         formats=options.export,
+        rigging=checked_rigging(options.character, options.in_place),
         earlier="overwrite" if options.overwrite else "resume" if options.resume else "refuse",
     )
     if len(options.inputs) > 1 or is_collection(options.inputs[0], job) or options.ray:

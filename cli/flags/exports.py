@@ -11,15 +11,14 @@ from .web import page
 
 def add_commands(commands: Commands) -> None:
     export = commands.add(
-        "export", "commands.export:export", "write a result in other formats, without the networks", _result
+        "export", "commands.export:export", "write a result in other formats, without the networks", _result, rigging
     )
     export.add_argument(
         "--export",
         "--format",
         type=_formats,
-        default=USUAL,
         metavar="FORMATS",
-        help=f"any of {','.join(FORMATS)}; default: {','.join(USUAL)}",
+        help=f"any of {','.join(FORMATS)}; default: {','.join(USUAL)}, or with --character only glb",
     )
     export.add_argument("--person", type=int, metavar="ID", help="export this id only")
     export.add_argument("--out", type=Path, metavar="DIR", help="default: the result's own folder")
@@ -33,6 +32,11 @@ def add_commands(commands: Commands) -> None:
 def exporting(command: ArgumentParser) -> None:
     about = f"also write any of {','.join(FORMATS)}"
     command.add_argument("--export", type=_formats, default=(), metavar="FORMATS", help=about)
+
+
+def rigging(command: ArgumentParser) -> None:
+    command.add_argument("--character", type=Path, metavar="FILE", help="a rigged GLB, glTF or VRM for motion.glb")
+    command.add_argument("--in-place", action="store_true", help="keep the hips over the origin in glb, bvh and vrma")
 
 
 def _result(command: ArgumentParser) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from .common import HEIGHT, Commands, store, tracking
 from .engines import engine
-from .exports import exporting
+from .exports import exporting, rigging
 from .values import rate, seconds
 
 
@@ -42,6 +42,7 @@ def _causal(command: ArgumentParser) -> None:
 def _output(command: ArgumentParser) -> None:
     command.add_argument("--no-overlay", dest="overlay", action="store_false", help="skip drawing the meshes")
     exporting(command)
+    rigging(command)
     command.add_argument("--start", type=seconds, default=0.0, metavar="TIME", help="such as 90, 1:30 or 0:01:30.5")
     command.add_argument("--end", type=seconds, default=float("inf"), metavar="TIME", help="from the file's start too")
     command.add_argument("--fps", type=rate, metavar="N", help="the rate of numbered pictures, or of a bare stream")

@@ -1,57 +1,113 @@
-"""glTF 2.0: everyone as a skinned, animated mannequin, and the camera of each shot, animated if it moves."""
+"""glTF 2.0: everyone as a skinned mannequin or as the user's character, and the camera of each shot."""
 
 import math
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import pygltflib as gltf
 from scipy.spatial.transform import Rotation
 
 from ...scene.arrays import Array, doubles
 from ...scene.mannequin import JOINT, SHELL, mannequin_of
 from ...scene.raster import vertex_normals
+from ..characters.cast import Cast
+from ..characters.character import Character
+from ..characters.retarget import retarget
 from ..clip import Clip, Performer
+from ..gltf import INDICES, VERTICES, Document, Json
 from ..humanoid import mixamo_names, offsets_m, rest_joints_m
 from ..overlay.paint import tones_of
 
-_COMPONENTS = {"float32": gltf.FLOAT, "uint32": gltf.UNSIGNED_INT, "uint8": gltf.UNSIGNED_BYTE}
-_TYPES = {(): gltf.SCALAR, (3,): gltf.VEC3, (4,): gltf.VEC4, (4, 4): gltf.MAT4}
+IN_PLACE_SPACING_M = 2.0
+"""People who move in place stand this far apart, in a row."""
 
 
 def write_glb(clip: Clip, folder: Path) -> None:
-    scene = _Scene(clip)
-    for person in clip.people():
-        scene.add_person(person)
-    for shot in range(len(clip.motion.shots)):
-        scene.add_camera(shot)
+    character = Character.read(Path(clip.rigging.character)) if clip.rigging.character else None
+    scene = _Scene(clip, character.document if character else Document())
+    scale = 1.0
+    if clip.tracks and character:
+        scale = scene.add_characters(character)
+    elif clip.tracks:
+        scene.add_mannequins()
+    if not (clip.rigging.in_place and clip.tracks):
+        for shot in range(len(clip.motion.shots)):
+            scene.add_camera(shot, scale)
     scene.save(folder / "motion.glb")
 
 
 class _Scene:
-    def __init__(self, clip: Clip) -> None:
+    def __init__(self, clip: Clip, document: Document) -> None:
         self._clip = clip
-        self._data = bytearray()
+        self._document = document
         self._times_s = clip.times_s - clip.times_s[0]
-        self._file = gltf.GLTF2(asset=gltf.Asset(generator="livemesh"), scene=0, scenes=[gltf.Scene(name="livemesh")])
-        self._animation = gltf.Animation(name="motion")
-        if clip.tracks:
-            mannequin = mannequin_of(clip.body)
-            model = mannequin.model
-            face_tones = mannequin.tones[model.faces[:, 0]]
-            self._faces = [
-                self._accessor(model.faces[face_tones == tone].ravel(), np.uint32, gltf.ELEMENT_ARRAY_BUFFER)
-                for tone in (SHELL, JOINT)
-            ]
-            self._skinning = {
-                "JOINTS_0": self._accessor(model.skin_joints, np.uint8, gltf.ARRAY_BUFFER),
-                "WEIGHTS_0": self._accessor(model.skin_weights, target=gltf.ARRAY_BUFFER),
-            }
+        self._spacing_m = IN_PLACE_SPACING_M * clip.rigging.in_place
 
-    def add_person(self, person: Performer) -> None:
-        """At rest they stand on the origin in a T-pose, and no bone is turned."""
+    def add_mannequins(self) -> None:
+        document = self._document
+        mannequin = mannequin_of(self._clip.body)
+        model = mannequin.model
+        face_tones = mannequin.tones[model.faces[:, 0]]
+        faces = [
+            document.accessor(model.faces[face_tones == tone].ravel(), np.uint32, INDICES) for tone in (SHELL, JOINT)
+        ]
+        skinning = {
+            "JOINTS_0": document.accessor(model.skin_joints, np.uint8, VERTICES),
+            "WEIGHTS_0": document.accessor(model.skin_weights, target=VERTICES),
+        }
+        for n, person in enumerate(self._clip.people()):
+            self._place(person, self._add_mannequin(person, faces, skinning), np.array([n * self._spacing_m, 0, 0]))
+
+    def add_characters(self, character: Character) -> float:
+        """Gives the scale of the world, which is that of the person who is seen longest.
+
+        Each of the others travels by their own legs' scale, about the middle of their path.
+        """
+        cast = Cast(character)
+        main = max(self._clip.tracks, key=len)
+        scale = 0.0
+        for n, track in sorted(enumerate(self._clip.tracks), key=lambda each: each[1] is not main):
+            person = self._clip.person(track)
+            moved = retarget(person, character.rest_joints)
+            if self._clip.rigging.in_place:  # Keeping contacts has moved the hips a little.
+                sway = moved.places["pelvis"] * (1, 0, 1)
+                moved = moved._replace(places={joint: places - sway for joint, places in moved.places.items()})
+            scale = scale or moved.scale
+            shift = (scale - moved.scale) * person.pelvis_m.mean(0) * (1, 0, 1) + (scale * n * self._spacing_m, 0, 0)
+            self._place(person, cast.add(person, moved, self._keys(person), self._prefix(person)), shift)
+        return scale
+
+    def add_camera(self, shot: int, scale: float) -> None:
+        document = self._document
+        camera = self._clip.motion.shots[shot].camera
+        name = f"camera_{shot}"
+        width, height = camera.size_px
+        lens = {"aspectRatio": width / height, "yfov": math.radians(camera.vfov_deg)}
+        lens |= {"znear": 0.05 * scale, "zfar": 1000.0 * scale}
+        frames = slice(*np.searchsorted(self._clip.motion.frame_shot, (shot, shot + 1)))
+        T = self._clip.T_upright_camera[frames]
+        turns = Rotation.from_matrix(T[:, :3, :3] * (1, -1, -1))  # It looks along -Z, Y up.
+        node = document.add_root(
+            name=name,
+            camera=document.add("cameras", {"name": name, "type": "perspective", "perspective": lens}),
+            translation=(scale * T[0, :3, 3]).tolist(),
+            rotation=turns[0].as_quat().tolist(),
+            extras={"first_frame": int(frames.start)},
+        )
+        if np.ptp(T, axis=0).any():
+            keys = document.keys(self._times_s[frames])
+            document.animate(node, "translation", keys, scale * T[:, :3, 3])
+            document.turn(node, keys, turns)
+
+    def save(self, path: Path) -> None:
+        document = self._document
+        if not document.data:  # With nobody, the camera stands still for the clip's length: a buffer may not be empty.
+            document.animate(0, "scale", document.keys(self._times_s[-1:]), np.ones((1, 3)))
+        document.save(path)
+
+    def _add_mannequin(self, person: Performer, faces: list[int], skinning: Json) -> int:
+        """Gives the node that holds the bones. At rest they stand on the origin in a T-pose, and none is turned."""
         body = person.body
-        file = self._file
+        document = self._document
         model = mannequin_of(body).model
         vertices = model.rest_vertices(person.betas)
         joints = rest_joints_m(body, person.betas)
@@ -60,122 +116,56 @@ class _Scene:
         joints = joints - ground
         offsets = offsets_m(body, person.betas)
         offsets[0] = joints[0]
-        bones = len(file.nodes) + np.arange(len(joints))
-        for n, name in enumerate(mixamo_names(body)):
-            file.nodes.append(
-                gltf.Node(name=name, translation=offsets[n].tolist(), children=bones[body.parents == n].tolist())
-            )
-        armature = self._root(name=person.name, children=bones[:1].tolist())
+        names = [self._prefix(person) + name for name in mixamo_names(body)]
+        bones = document.add_skeleton(names, body.parents, offsets)
+        armature = document.add_root(name=person.name, children=bones[:1])
 
         unbind = np.tile(np.eye(4), (len(joints), 1, 1))
         unbind[:, 3, :3] = -joints  # glTF stores matrices by column.
-        skin = gltf.Skin(name=person.name, joints=bones.tolist(), inverseBindMatrices=self._accessor(unbind))
-        attributes = gltf.Attributes(
-            POSITION=self._accessor(vertices, target=gltf.ARRAY_BUFFER),
-            NORMAL=self._accessor(vertex_normals(doubles(vertices), model.faces), target=gltf.ARRAY_BUFFER),
-            **self._skinning,
-        )
+        skin = {"name": person.name, "joints": bones, "inverseBindMatrices": document.accessor(unbind)}
+        attributes = {
+            "POSITION": document.accessor(vertices, target=VERTICES),
+            "NORMAL": document.accessor(vertex_normals(doubles(vertices), model.faces), target=VERTICES),
+            **skinning,
+        }
         primitives = [
-            gltf.Primitive(attributes=attributes, indices=faces, material=self._material(person.name + suffix, colour))
-            for faces, colour, suffix in zip(self._faces, tones_of(person.id), ("", "_joints"), strict=True)
+            {"attributes": attributes, "indices": own, "material": self._material(person.name + suffix, colour)}
+            for own, colour, suffix in zip(faces, tones_of(person.id), ("", "_joints"), strict=True)
         ]
-        mesh = _added(file.meshes, gltf.Mesh(name=person.name, primitives=primitives))
-        self._root(name=f"{person.name}_mesh", mesh=mesh, skin=_added(file.skins, skin))
-        self._move(person, bones.tolist())
-        self._hide_while_absent(person, armature)
-
-    def add_camera(self, shot: int) -> None:
-        camera = self._clip.motion.shots[shot].camera
-        name = f"camera_{shot}"
-        width, height = camera.size_px
-        lens = gltf.Perspective(aspectRatio=width / height, yfov=math.radians(camera.vfov_deg), znear=0.05, zfar=1000.0)
-        frames = slice(*np.searchsorted(self._clip.motion.frame_shot, (shot, shot + 1)))
-        T = self._clip.T_upright_camera[frames]
-        xyzw = _continuous_xyzw(Rotation.from_matrix(T[:, :3, :3] * (1, -1, -1)))  # It looks along -Z, Y up.
-        node = self._root(
-            name=name,
-            camera=_added(self._file.cameras, gltf.Camera(name=name, type="perspective", perspective=lens)),
-            translation=T[0, :3, 3].tolist(),
-            rotation=xyzw[0].tolist(),
-            extras={"first_frame": int(frames.start)},
-        )
-        if np.ptp(T, axis=0).any():
-            keys = self._keys(self._times_s[frames])
-            self._animate(node, "translation", keys, T[:, :3, 3])
-            self._animate(node, "rotation", keys, xyzw)
-
-    def save(self, path: Path) -> None:
-        if not self._data:  # With nobody, the camera stands still for the clip's length: a buffer may not be empty.
-            self._animate(0, "scale", self._keys(self._times_s[-1:]), np.ones((1, 3)))
-        self._file.animations = [self._animation]
-        self._file.buffers = [gltf.Buffer(byteLength=len(self._data))]
-        self._file.set_binary_blob(self._data)
-        self._file.save_binary(path)
+        mesh = document.add("meshes", {"name": person.name, "primitives": primitives})
+        document.add_root(name=f"{person.name}_mesh", mesh=mesh, skin=document.add("skins", skin))
+        self._move(person, bones, self._keys(person))
+        return armature
 
     def _material(self, name: str, colour: Array) -> int:
         linear = [*((colour / 255) ** 2.2).tolist(), 1.0]
-        surface = gltf.PbrMetallicRoughness(baseColorFactor=linear, metallicFactor=0.0, roughnessFactor=0.6)
-        return _added(self._file.materials, gltf.Material(name=name, pbrMetallicRoughness=surface))
+        surface = {"baseColorFactor": linear, "metallicFactor": 0.0, "roughnessFactor": 0.6}
+        return self._document.add("materials", {"name": name, "pbrMetallicRoughness": surface})
 
-    def _move(self, person: Performer, bones: list[int]) -> None:
+    def _move(self, person: Performer, bones: list[int], keys: int) -> None:
         rows = person.rows
-        keys = self._keys(self._times_s[rows["frame"]])
-        self._animate(bones[0], "translation", keys, person.pelvis_m)
+        document = self._document
+        document.animate(bones[0], "translation", keys, person.pelvis_m)
         for joint in np.flatnonzero(rows["pose"].any((0, 2))):
-            xyzw = _continuous_xyzw(Rotation.from_rotvec(rows["pose"][:, joint]))
-            self._animate(bones[joint], "rotation", keys, xyzw)
+            document.turn(bones[joint], keys, Rotation.from_rotvec(rows["pose"][:, joint]))
         if (rows["betas"] != person.betas).any():
             for bone, offsets in zip(bones[1:], offsets_m(person.body, rows["betas"]).swapaxes(0, 1)[1:], strict=True):
-                self._animate(bone, "translation", keys, offsets)
+                document.animate(bone, "translation", keys, offsets)
 
-    def _hide_while_absent(self, person: Performer, armature: int) -> None:
-        """By scaling to nothing, between frames. The first and last keys give the animation the clip's length."""
+    def _place(self, person: Performer, armature: int, shift: Array) -> None:
+        """An absent person is scaled to nothing, between frames. The first and last keys give the clip's length."""
+        if shift.any():
+            self._document.nodes[armature]["translation"] = shift.tolist()
         times_s = self._times_s
         present = np.isin(np.arange(len(times_s)), person.rows["frame"])
         changes = np.flatnonzero(np.diff(present))
-        keys_s = np.r_[0, (times_s[changes] + times_s[changes + 1]) / 2, times_s[1:][-1:]]
+        keys = self._document.keys(np.r_[0, (times_s[changes] + times_s[changes + 1]) / 2, times_s[1:][-1:]])
         scales = np.r_[present[0], present[changes + 1], present[1:][-1:]]
-        self._animate(armature, "scale", self._keys(keys_s), np.outer(scales, np.ones(3)), gltf.ANIM_STEP)
+        self._document.animate(armature, "scale", keys, np.outer(scales, np.ones(3)), "STEP")
 
-    def _animate(self, node: int, path: str, keys: int, values: Array, interpolation: str = gltf.ANIM_LINEAR) -> None:
-        sampler = gltf.AnimationSampler(input=keys, output=self._accessor(values), interpolation=interpolation)
-        target = gltf.AnimationChannelTarget(node=node, path=path)
-        channel = gltf.AnimationChannel(sampler=_added(self._animation.samplers, sampler), target=target)
-        self._animation.channels.append(channel)
+    def _keys(self, person: Performer) -> int:
+        return self._document.keys(self._times_s[person.rows["frame"]])
 
-    def _keys(self, times_s: Array) -> int:
-        """Times must still rise once they are single floats, whose bits count upwards as they do."""
-        bits = times_s.astype(np.float32).view(np.int32)
-        steps = np.arange(len(times_s), dtype=np.int32)
-        return self._accessor((np.maximum.accumulate(bits - steps) + steps).view(np.float32))
-
-    def _root(self, **node: Any) -> int:
-        index = _added(self._file.nodes, gltf.Node(**node))
-        self._file.scenes[0].nodes.append(index)
-        return index
-
-    def _accessor(self, values: Array, component: type = np.float32, target: int | None = None) -> int:
-        values = np.ascontiguousarray(values, component)
-        view = gltf.BufferView(buffer=0, byteOffset=len(self._data), byteLength=values.nbytes, target=target)
-        self._data += values.tobytes()
-        accessor = gltf.Accessor(
-            bufferView=_added(self._file.bufferViews, view),
-            componentType=_COMPONENTS[values.dtype.name],
-            type=_TYPES[values.shape[1:]],
-            count=len(values),
-            min=values.min(0).ravel().tolist(),
-            max=values.max(0).ravel().tolist(),
-        )
-        return _added(self._file.accessors, accessor)
-
-
-def _continuous_xyzw(rotations: Rotation) -> Array:
-    """A quaternion and its negative are one rotation, but a reader that blends them turns the long way round."""
-    xyzw = rotations.as_quat()
-    xyzw[1:] *= np.cumprod(np.where((xyzw[1:] * xyzw[:-1]).sum(1, keepdims=True) < 0, -1, 1), 0)
-    return np.asarray(xyzw)
-
-
-def _added(items: list[Any], item: object) -> int:
-    items.append(item)
-    return len(items) - 1
+    def _prefix(self, person: Performer) -> str:
+        """Engines find bones by name, so in a group each person's have a namespace."""
+        return f"{person.name}:" if len(self._clip.tracks) > 1 else ""

@@ -1,5 +1,7 @@
 """Each person's colour, and the light that their mannequin is drawn in."""
 
+import colorsys
+
 import numpy as np
 
 from ...scene.arrays import Array, kernel
@@ -10,14 +12,24 @@ from ...scene.results.frames import Person
 COLOURS = np.array(
     [list(bytes.fromhex(c)) for c in ("6ebeff", "ffc81e", "78e196", "eb78eb", "a596ff", "46e1e1")], float
 )
-"""RGB, by track id in turn. None is near to a colour of skin."""
+"""RGB, for the first track ids. None is near to a colour of skin."""
 
+_HUES = 0.14, 0.92
+"""Further ids take hues from this range, which leaves out those of skin."""
+_GOLDEN_RATIO = 0.618034
+_LIGHTNESSES = 0.5, 0.76
+_SATURATION = 0.75
 _JOINT_SHARE = 0.3
 _SLATE = np.array([22, 27, 42])
 
 
 def colour_of(track_id: int) -> Array:
-    return np.asarray(COLOURS[track_id % len(COLOURS)])
+    if track_id < len(COLOURS):
+        return np.asarray(COLOURS[track_id])
+    hue = float(np.interp(track_id * _GOLDEN_RATIO % 1, (0, 1), _HUES))
+    return np.array(
+        [round(255 * part) for part in colorsys.hls_to_rgb(hue, _LIGHTNESSES[track_id % 2], _SATURATION)], float
+    )
 
 
 def tones_of(track_id: int) -> Array:

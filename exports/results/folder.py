@@ -17,7 +17,7 @@ from typing import Any, Self
 
 from ...scene.errors import LivemeshError
 from ...scene.files import atomic_path
-from ..registry import MOTION, OVERLAY_NAMES, PER_FRAME, Export, export_named, is_result_name
+from ..registry import MOTION, OVERLAY_NAMES, PER_FRAME, Export, Rigging, export_named, is_result_name
 from .listing import Entry, Listing, digest, is_motion_file
 
 PRIVATE = ".livemesh"
@@ -33,8 +33,8 @@ _STAGE = f"{PRIVATE}/stage"
 _CACHE = f"{PRIVATE}/observations"
 _VERSION_1_SCRATCH = re.compile(r"\.partial-[a-z0-9_]{8}(-(motion\.npz|summary\.json|overlay\.(mp4|jpg)))?")
 
-Staged = Mapping[str, int | None]
-"""The names of files in a stage, each with the person that its export was limited to."""
+Staged = Mapping[str, Export | None]
+"""The names of files in a stage, each with the export that it is of, if any."""
 
 
 class ResultFolder:
@@ -96,7 +96,8 @@ class ResultFolder:
         for name in self.replaceable():
             named = export_named(name)
             if named and name in self.listing.files:
-                found.add(Export(named.format, self.listing.files[name].person))
+                entry = self.listing.files[name]
+                found.add(Export(named.format, entry.person, Rigging(entry.character, entry.in_place)))
             elif named and name != "angles.csv":  # Without `joints.csv`, it is more likely the user's own.
                 found.add(named)
         return sorted(found, key=lambda one: (one.person is not None, one))
@@ -166,7 +167,7 @@ class ResultFolder:
                 os.fsync(file.fileno())
         gone = superseded | set(files)
         entries = {name: entry for name, entry in listing.files.items() if name not in gone}
-        entries |= {name: Entry(digest(self.path / stage / name), person) for name, person in files.items()}
+        entries |= {name: Entry.of(self.path / stage / name, export) for name, export in files.items()}
         after = replace(listing, files=entries, inherited=[name for name in listing.inherited if name not in gone])
         deleted = {name: entry.sha256 for name, entry in listing.files.items() if name in superseded - set(files)}
         plan = {"stage": stage, "replaced": sorted(replaced), "deleted": deleted, "listing": asdict(after)}

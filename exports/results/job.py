@@ -20,10 +20,10 @@ from ...stream.session import Session
 from ...stream.settings import Settings
 from ...stream.sources.files import Source, fingerprint, open_source
 from ...stream.sources.pictures import numbered_series
-from ..exporting import add_exports
+from ..exporting import add_exports, check_character_stays
 from ..overlay.video import overlay_name, write_overlay
 from ..progress import OnProgress, Progress, begin_stage, unwatched
-from ..registry import Export, export_named
+from ..registry import AS_FILMED, Export, Rigging, export_named, exports_of
 from .folder import ResultFolder, is_finished, overlay_in
 from .publish import foreseen_names, publish
 from .summary import read_summary
@@ -44,11 +44,16 @@ class JobOptions:
     """The rate of a folder of numbered pictures, or of a stream that has no times."""
     overlay: bool = True
     formats: tuple[str, ...] = ()
+    rigging: Rigging = AS_FILMED
     earlier: Literal["refuse", "overwrite", "resume", "complete"] = "refuse"
     """What to do about earlier work in the folder. `complete` resumes an interrupted run, and to a finished result of
     the same file only adds the formats that it lacks."""
     models_folder: Path | None = None
     """The store that has the body of such a finished result, if that is not the open one."""
+
+    @property
+    def exports(self) -> list[Export]:
+        return exports_of(self.formats, rigging=self.rigging)
 
 
 class Outcome(NamedTuple):
@@ -131,7 +136,7 @@ def run_job(
                 motion,
                 run,
                 draw=draw if options.overlay else None,
-                exports=[Export(format) for format in options.formats],
+                exports=options.exports,
                 fingerprint=content,
                 on_progress=unless_stopped,
             )
@@ -159,7 +164,9 @@ def _check_room(folder: ResultFolder, path: Path, source: Source, options: JobOp
     was_interrupted = folder.unfinished.is_dir()
     if was_interrupted and options.earlier == "refuse":
         raise LivemeshError(f"{folder.path} holds a run that was interrupted; add --resume or --overwrite")
-    names = foreseen_names(folder, overlay_name(source) if options.overlay else None, options.formats)
+    formats = [export.format for export in options.exports]
+    names = foreseen_names(folder, overlay_name(source) if options.overlay else None, formats)
+    check_character_stays(folder, options.exports, folder.replaceable())
     folder.check_room(names, options.earlier == "overwrite" or was_interrupted, path)
 
 
@@ -228,7 +235,7 @@ def _complete(path: Path, out: Path, options: JobOptions, on_progress: OnProgres
         for name in folder.listing.inherited:  # Version 1 did not note whether an export was of everyone.
             if (named := export_named(name)) and named.person is not None:
                 present.add(named.format)
-        if not (missing := [format for format in options.formats if format not in present]):
+        if not (missing := [export for export in options.exports if export.format not in present]):
             return Outcome("skipped", note)
-        add_exports(folder, load(out, options.models_folder), map(Export, missing), False, overlay_in(out), on_progress)
-    return Outcome("done", f"{note}; exported {', '.join(missing)}")
+        add_exports(folder, load(out, options.models_folder), missing, False, overlay_in(out), on_progress)
+    return Outcome("done", f"{note}; exported {', '.join(export.format for export in missing)}")

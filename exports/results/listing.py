@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..registry import MOTION, PER_FRAME, is_result_name
+from ..registry import MOTION, PER_FRAME, Export, is_result_name
 
 
 class Entry(NamedTuple):
@@ -14,6 +14,13 @@ class Entry(NamedTuple):
     """The file's digest as it was written, by which a later edit is noticed."""
     person: int | None
     """The id that the file's export was limited to."""
+    character: str = ""
+    in_place: bool = False
+    """These two are that export's `Rigging`."""
+
+    @classmethod
+    def of(cls, path: Path, export: Export | None) -> "Entry":
+        return cls(digest(path), export.person, *export.rigging) if export else cls(digest(path), None)
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ def publish(
     write_summary(motion, run, stage / SUMMARY)
     if draw and not part_by_part:
         overlay = draw(stage)
-    files: dict[str, int | None] = dict.fromkeys(result_names_in(stage))
+    files: dict[str, Export | None] = dict.fromkeys(result_names_in(stage))
     if not part_by_part:
         files |= write_exports(stage, motion, exports, overlay, on_progress)
     has_more = part_by_part and bool(draw or exports)

@@ -9,6 +9,7 @@ import numpy as np
 from ..arrays import Array, Image
 from ..body import BodyModel
 from ..camera import Camera
+from ..face.expressions import EXPRESSIONS
 from ..skeleton import KEYPOINTS
 
 LensSource = Literal["fov", "intrinsics", "metadata", "estimate", "prior"]
@@ -16,7 +17,7 @@ LensSource = Literal["fov", "intrinsics", "metadata", "estimate", "prior"]
 T_LEVEL_CAMERA = np.diag([1.0, -1, -1, 1])
 """Turns the frame of a level camera Y up, looking along -Z."""
 
-PART_COLUMNS = {"hand_confidence": (2,)}
+PART_COLUMNS = {"hand_confidence": (2,), "expression": (len(EXPRESSIONS),), "face_confidence": ()}
 """The shapes of the result columns that parts fill. Each is zero without its part, and in a file that lacks it."""
 
 
@@ -68,6 +69,10 @@ class Person:
     """(17, 3) the lifter's own skeleton, unsmoothed, with its hips on the mesh's."""
     hand_confidence: Array
     """(2,) left and right; 0 for a hand that was not seen, or not looked for."""
+    expression: Array
+    """(52,) the weights of `face.expressions.EXPRESSIONS`, from 0 to 1."""
+    face_confidence: float
+    """0 for a face that was not seen, or not looked for."""
     body: BodyModel = field(repr=False)
 
     @classmethod

@@ -15,6 +15,7 @@ from ..body import BodyModel, open_body
 from ..camera import Camera
 from ..camera_track import CameraTrack
 from ..errors import LivemeshError, describe
+from ..face.expressions import EXPRESSIONS
 from ..files import atomic_path
 from .floor_guess import with_guessed_floors
 from .frames import PART_COLUMNS, FrameResult, Shot, row_type
@@ -101,6 +102,7 @@ class Motion:
                 **{f"shot_{key}": [shot[key] for shot in shots] for key in _SHOT_KEYS},
                 K=camera.K,
                 vfov_deg=camera.vfov_deg,
+                expression_names=EXPRESSIONS,
                 joint_names=self.body.joint_names,
                 parents=self.body.parents,
                 body_model=self.body.name,

@@ -1,0 +1,1 @@
+"""The face: the names of its expressions, and the shapes that they give the open body."""
