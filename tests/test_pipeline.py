@@ -64,6 +64,7 @@ def test_the_file_has_the_documented_keys_and_no_pickles(base_motion, tmp_path):
             "hand_confidence": (30, 2),
             "expression": (30, 52),
             "face_confidence": (30,),
+            "expression_names": (52,),
             "K": (3, 3),
             "joint_names": (52,),
             "parents": (52,),
