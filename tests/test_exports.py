@@ -225,13 +225,13 @@ def test_a_variable_rate_is_resampled_for_bvh_and_kept_in_the_csv(body, motion, 
 @pytest.mark.parametrize(("name", "joints", "values"), [("smpl", 24, 72), ("smplx", 52, 165)])
 def test_smpl_parameters_give_the_same_mesh_again(body, tmp_path, name, joints, values):
     body = like_smpl(body, name, joints)
-    motion = dancers(body, TIMES_S)
+    motion = dancers(body, 7 + np.arange(60) / 30)
     export(motion, tmp_path, "smpl")
     expected = to_world(list(motion)[30].people[1].vertices())
     y_up, z_up = SMPLCodec.from_file(tmp_path / "person_3.smpl"), SMPLCodec.from_amass_npz(tmp_path / "person_3.npz")
     for read, axes in (y_up, expected), (z_up, expected[:, [0, 2, 1]] * (1, -1, 1)):
         assert (read.smpl_version.name.lower(), read.frame_count, read.full_pose[0].size) == (name, 51, values)
-        assert read.frame_rate == pytest.approx(29.97, abs=1e-3)
+        assert read.frame_rate == pytest.approx(30, abs=1e-3)
         pose = np.delete(read.full_pose[25], [22, 23, 24] if name == "smplx" else [], 0)
         assert abs(body.vertices(pose, read.shape_parameters, read.body_translation[25]) - axes).max() < 1e-4
     assert (5 + np.flatnonzero(np.load(tmp_path / "person_3.npz")["present"]) == of(motion, 3)["frame"]).all()
