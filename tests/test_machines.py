@@ -1,19 +1,30 @@
 """The first run on other people's machines, and in their programs."""
 
 import re
+import subprocess
 import sys
 import tomllib
+from functools import partial
+from types import SimpleNamespace
+from unittest import mock
 
+import numpy as np
 import pytest
+from smplcodec import SMPLCodec
 
+from livemesh.cli.commands import batch
 from livemesh.cli.main import main
+from livemesh.cli.options import ModelChoice
 from livemesh.engines.backends.choice import open_backend, open_fastest
 from livemesh.engines.backends.nvidia import Gpu
 from livemesh.engines.backends.requirements import TORCH_REQUIREMENT
+from livemesh.exports import export
 from livemesh.scene.errors import LivemeshError, LivemeshWarning
+from livemesh.stream import Settings
 
 from .conftest import ROOT
 from .machines import machine
+from .staged import dancers
 
 EXTRAS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
 
@@ -107,3 +118,56 @@ def test_code_for_an_older_gpu_runs_on_a_newer_one_only_if_it_is_compiled_there(
 
 def test_the_torch_that_doctor_names_is_the_one_that_every_extra_needs():
     assert {line for extra in EXTRAS.values() for line in extra if re.match(r"torch\b", line)} == {TORCH_REQUIREMENT}
+
+
+@pytest.mark.parametrize(
+    ("gpus", "tensorrt", "backend", "asked"),
+    [(2, "cu13", "auto", 1), (2, None, "auto", 0), (2, "cu13", "openvino", 0), (0, "cu13", "auto", 0)],
+)
+def test_a_file_on_a_cluster_gets_a_gpu_if_it_would_use_one(gpus, tensorrt, backend, asked, monkeypatch, tmp_path):
+    """The command's own machine has no GPU. In Ray, a task that asks for more than there is waits for ever."""
+    resources = {"CPU": 8} | ({"GPU": gpus} if gpus else {})
+
+    def remote(num_cpus, num_gpus=0, **_):
+        def on_node(function, *arguments):
+            assert num_gpus <= gpus
+            with monkeypatch.context() as node:
+                machine(node, tensorrt=tensorrt)
+                node.setattr(batch, "_attempt", lambda *_: ("done", f"with {num_gpus} GPUs"))
+                return function(*arguments)
+
+        return lambda function: SimpleNamespace(remote=partial(on_node, function))
+
+    ray = mock.Mock(remote=remote, get=lambda value: value, wait=lambda pending: (pending[:1], pending[1:]))
+    ray.nodes.return_value, ray.cluster_resources.return_value = [{"Resources": resources}], resources
+    monkeypatch.setitem(sys.modules, "ray", ray)
+    machine(monkeypatch, driver=None)
+    choice = ModelChoice(tmp_path, "auto", backend, False, "balanced")
+    job = batch.JobOptions(settings=Settings())
+    ((_, row),) = batch._on_cluster({tmp_path / "a.mp4": tmp_path / "out"}, job, choice, "auto")
+    assert row == ("done", f"with {asked} GPUs")
+
+
+@pytest.mark.parametrize(("source_hz", "whole_hz"), [(30_000 / 1001, 30), (60_000 / 1001, 60), (30, 30), (12.4, 12)])
+def test_the_smplx_add_on_for_blender_plays_an_export_in_true_time(body, tmp_path, source_hz, whole_hz):
+    """It takes `int` of the rate, and reads 55 joints."""
+    times_s = np.arange(63) / source_hz
+    export(dancers(body, times_s), tmp_path, "smpl")
+    amass = np.load(tmp_path / "person_0_retargeted.npz")
+    exact = SMPLCodec.from_file(tmp_path / "person_0_retargeted.smpl")
+    assert int(amass["mocap_frame_rate"]) == int(amass["mocap_framerate"]) == whole_hz
+    assert exact.frame_rate == pytest.approx(source_hz)
+    played_s = np.arange(len(amass["poses"])) / whole_hz
+    assert abs(played_s[-1] - times_s[-1]) <= 0.5 / whole_hz
+    assert amass["trans"][:, 0] == pytest.approx(np.interp(played_s, times_s, exact.body_translation[:, 0]), abs=1e-5)
+    joints = amass["poses"][0].reshape(55, 3)
+    assert not joints[22:25].any()
+    assert np.delete(joints, [0, 22, 23, 24], 0) == pytest.approx(exact.full_pose[0, 1:])
+
+
+def test_exporting_leaves_the_callers_logging_alone():
+    code = (
+        "import logging; from livemesh.exports.formats import smpl; smpl._import_smplcodec();"
+        "print(logging.root.level == logging.WARNING, logging.root.handlers)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "True []\n"

@@ -11,10 +11,13 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from tqdm import tqdm
 
-from ...engines.models import Models
+from ...engines.backends.requirements import gpu_lacks
+from ...engines.models import Models, resolve
+from ...engines.store import ModelStore
 from ...exports.results.folder import is_finished
 from ...exports.results.job import JobOptions, is_collection, run_job
 from ...scene.errors import LivemeshError, describe
@@ -110,8 +113,8 @@ def _on_cluster(
         raise LivemeshError(f"cannot reach the Ray cluster at {address}: {describe(error)}") from error
     try:
         cores = min(2, *(node["Resources"].get("CPU", 2) or 2 for node in ray.nodes()))
-        task = ray.remote(num_cpus=cores, max_retries=3)(_on_worker)
         choice = choice._replace(folder=choice.folder and choice.folder.resolve())
+        task = ray.remote(num_cpus=cores, num_gpus=_gpus_per_file(ray, choice), max_retries=3)(_on_worker)
         intrinsics = job.settings.intrinsics and Path(job.settings.intrinsics).resolve()
         job = replace(job, settings=replace(job.settings, intrinsics=intrinsics), models_folder=choice.folder)
         pending = {task.remote(path.absolute(), out.absolute(), job, choice): path for path, out in folders.items()}
@@ -124,6 +127,21 @@ def _on_cluster(
             yield pending.pop(ready), row
     finally:
         ray.shutdown()
+
+
+def _gpus_per_file(ray: Any, choice: ModelChoice) -> int:
+    """Tasks that ask for no GPU all use their node's first. Only a node that has one can tell whether it is used."""
+    if choice.backend == "openvino" or not ray.cluster_resources().get("GPU"):
+        return 0
+    try:
+        return int(ray.get(ray.remote(num_cpus=0, num_gpus=1)(_would_use_gpu).remote(choice)))
+    except ray.exceptions.RayError as error:
+        raise LivemeshError(f"a node with a GPU cannot run this: {describe(getattr(error, 'cause', error))}") from error
+
+
+def _would_use_gpu(choice: ModelChoice) -> bool:
+    _, backend = resolve(ModelStore.at(choice.folder), choice.engine, choice.backend, choice.refine)
+    return backend != "openvino" and not gpu_lacks()
 
 
 def _on_worker(path: Path, out: Path, job: JobOptions, choice: ModelChoice) -> Row:
