@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PIP := -m pip install --quiet --disable-pip-version-check
+PIP := -m pip install --quiet --disable-pip-version-check --prefer-binary
 SHARED ?= ../shared
 PACKAGES := cli viewers exports training stream trackers engines scene
 
@@ -38,9 +38,11 @@ $(BIN)/python:
 	@touch $@
 
 # One fixed release of torch, so that a CPU build is taken wherever pip has been told of one.
+# torchvision does not import beside that build, and would break transformers, so it is kept apart for one test.
 .venv/has-all: pyproject.toml | $(BIN)/python
 	$(BIN)/python $(PIP) --no-compile torch==2.13.0 transformers \
 		--editable ".[test,lint,train,camerahmr,gpu-build,cluster,desktop]"
+	$(BIN)/python $(PIP) --no-compile --no-deps --upgrade --target .venv/detector timm torchvision==0.28.0
 	@touch $@ .venv/has-base .venv/has-test .venv/has-lint
 
 .venv/has-%: pyproject.toml | $(BIN)/python

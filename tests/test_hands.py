@@ -14,6 +14,7 @@ from livemesh.scene.skeleton import JOINTS, indices
 from livemesh.stream import Settings, capture
 from livemesh.trackers.people.hands import HandTrack
 
+from .media import read_frames, write_video
 from .test_geometry import rngs
 
 FINGERS = [n for n, name in enumerate(JOINTS) if name[-1].isdigit() and "spine" not in name and "thumb" not in name]
@@ -77,9 +78,16 @@ def test_small_hands_cost_nothing_and_are_marked_unseen(models, base):
     assert abs(rows["pose"][:, 22:]).max() < 0.15
 
 
-@pytest.mark.parametrize("causal", [False, True])
-def test_real_fingers_move(run, shared, causal):
-    rows = run(shared / "clips/webcam_desk_cam1/video.mp4", hands=True, causal=causal).rows
-    assert (rows["hand_confidence"] > 0).mean() > 0.8
-    assert rows["pose"][:, FINGERS, 2].std(0).mean() > 0.1
-    assert np.linalg.norm(rows["pose"][:, 22:], axis=2).max() < 2.2
+def test_real_fingers_move_alike_in_a_clip_and_in_its_mirror_image(run, shared, tmp_path):
+    """The network is not symmetric, so its jitter differs between the two; true motion does not."""
+    video = shared / "clips/webcam_desk_cam1/video.mp4"
+    offline = run(video, hands=True)
+    mirrored = write_video(tmp_path / "a.mp4", [frame[:, ::-1] for frame in read_frames(video)], offline.frame_time_s)
+    curls_rad = []
+    for rows in offline.rows, run(mirrored, hands=True, causal=True).rows:
+        assert (rows["hand_confidence"] > 0).mean() > 0.8
+        assert np.linalg.norm(rows["pose"][:, 22:], axis=2).max() < 2.2
+        curls_rad.append((rows["pose"][:, FINGERS, 2] * CURL).reshape(len(offline), 2, -1).mean(2))
+    for hand, mirror_image in zip(curls_rad[0].T, curls_rad[1].T[::-1], strict=True):
+        assert hand.std() > 0.2
+        assert np.corrcoef(hand, mirror_image)[0, 1] > 0.9

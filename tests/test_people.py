@@ -1,8 +1,8 @@
 """Finding everyone, and telling them apart."""
 
-import json
-import re
-from pathlib import Path
+import os
+import subprocess
+import sys
 
 import cv2
 import numpy as np
@@ -11,23 +11,15 @@ from pytest import approx
 
 from livemesh.engines.vision.landmarker import Sighting
 from livemesh.scene.region import Region
-from livemesh.stream import LivemeshError
+from livemesh.stream import load
 from livemesh.trackers.people.appearance import Appearance
 from livemesh.trackers.people.association import Associator
 
+from .conftest import ROOT
 from .media import pose_gap_m, write_video
 from .test_inputs import hidden_for
 
 RED, BLUE = (200, 30, 30), (30, 30, 200)
-TIMM_TO_NATIVE = [
-    (r"model\.conv1", "model.embedder.embedder.convolution"),
-    (r"model\.bn1", "model.embedder.embedder.normalization"),
-    (r"model\.layer(\d)", lambda stage: f"model.encoder.stages.{int(stage[1]) - 1}.layers"),
-    (r"\.conv(\d)", lambda n: f".layer.{int(n[1]) - 1}.convolution"),
-    (r"\.bn(\d)", lambda n: f".layer.{int(n[1]) - 1}.normalization"),
-    (r"downsample\.0", "shortcut.convolution"),
-    (r"downsample\.1", "shortcut.normalization"),
-]
 
 
 @pytest.fixture(scope="module")
@@ -168,23 +160,25 @@ def test_each_visit_gets_one_id_and_the_empty_room_none(run, shared):
     assert (np.diff(rows["frame"]) > 10).sum() == 5
 
 
-def test_a_hub_detector_finds_the_people(run, demo_frames, tmp_path):
-    """DETR's own weights, in a folder, renamed for transformers' own ResNet, which needs no torchvision."""
-    transformers = pytest.importorskip("transformers", reason="needs the `detector` extra")
-    from huggingface_hub import hf_hub_download
-    from safetensors.torch import load_file, save_file
+WITH_TIMM = """
+import sys, torch
+if torch.__version__.endswith("+cpu"):  # torchvision's operators do not load then, and its import needs two declared.
+    for name in "nms", "qnms":
+        torch.library.define(f"torchvision::{name}", "(Tensor dets, Tensor scores, float iou_threshold) -> Tensor")
+from livemesh.cli.main import main
+from livemesh.engines.vision.detector import Detector
+del Detector.__call__
+print([main([*sys.argv[1:], name]) for name in ("./none", "facebook/detr-resnet-50")])
+"""
 
-    name, weights = "facebook/detr-resnet-50", {}
-    for key, value in load_file(hf_hub_download(name, "model.safetensors")).items():
-        for pattern, native in TIMM_TO_NATIVE:
-            key = re.sub(pattern, native, key)
-        weights[key] = value
-    settings = json.loads(Path(hf_hub_download(name, "config.json")).read_text())
-    backbone = transformers.ResNetConfig(out_features=["stage1", "stage2", "stage3", "stage4"])
-    transformers.DetrConfig(backbone_config=backbone, id2label=settings["id2label"]).save_pretrained(tmp_path)
-    transformers.AutoImageProcessor.from_pretrained(name).save_pretrained(tmp_path)
-    save_file(weights, tmp_path / "model.safetensors", {"format": "pt"})
-    rows = run(write_video(tmp_path / "two.mp4", demo_frames[:5]), detector=str(tmp_path)).rows
-    assert np.bincount(rows["track_id"]).tolist() == [5, 5]
-    with pytest.raises(LivemeshError, match="cannot load the detector"):
-        run(tmp_path / "two.mp4", detector=str(tmp_path / "none"))
+
+def test_a_hub_detector_finds_the_people(demo_frames, tmp_path):
+    """As a user types it: the hub's own files, whose backbone is timm's."""
+    if not (packages := ROOT / ".venv/detector").exists():
+        pytest.skip("needs timm and torchvision; run `make .venv/has-all`")
+    video, out = write_video(tmp_path / "two.mp4", demo_frames[:5]), tmp_path / "out"
+    command = [sys.executable, "-c", WITH_TIMM, "process", video, "--out", out, "--no-overlay", "--detector"]
+    result = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"PYTHONPATH": str(packages)})
+    assert result.stdout.endswith("[1, 0]\n"), result.stderr
+    assert "cannot load the detector ./none" in result.stderr
+    assert np.bincount(load(out).rows["track_id"]).tolist() == [5, 5]

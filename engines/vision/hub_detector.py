@@ -9,6 +9,7 @@ import numpy as np
 from ...scene.arrays import Image
 from ...scene.errors import LivemeshError
 from ...scene.region import Region
+from ..backends.requirements import gpu_lacks
 from .detector import Detection, region_around_box
 
 MIN_SCORE = 0.5
@@ -21,7 +22,6 @@ class HubDetector:
         """`name` is a hub id or a folder. Only safetensors weights are read, and none of the model's code is run."""
         os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
         try:
-            import torch
             import transformers
 
             transformers.logging.set_verbosity_error()
@@ -31,13 +31,13 @@ class HubDetector:
             )
         except ImportError as error:
             raise LivemeshError('--detector needs an extra; in the checkout, run: pip install ".[detector]"') from error
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, RuntimeError) as error:
             raise LivemeshError(f"cannot load the detector {name}: {str(error).strip().splitlines()[0]}") from error
         labels = self._model.config.id2label
         self._people = {int(n) for n, label in labels.items() if label.lower() in ("person", "pedestrian", "human")}
         if loading["missing_keys"] or not self._people:
             raise LivemeshError(f"{name} is not a whole object detector with a label for people")
-        self._model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
+        self._model.to("cpu" if gpu_lacks() else "cuda").eval()
         self._lock = threading.Lock()
 
     def __call__(self, image: Image, tile: Region) -> list[Detection]:
