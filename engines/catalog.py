@@ -15,6 +15,8 @@ class Download:
     sha256: str
     licence: str
     purpose: str
+    url: str = ""
+    """The publisher's own copy of a file in an npm package, for a machine with no npm."""
 
     @property
     def name(self) -> str:
@@ -55,6 +57,7 @@ HEAVY_LANDMARKER = Download(
     "59e42d71bcd44cbdbabc419f0ff76686595fd265419566bd4009ef703ea8e1fe",
     _GOOGLE,
     "landmarks for --quality best",
+    "https://storage.googleapis.com/mediapipe-assets/pose_landmark_heavy.tflite?generation=1661875897944151",
 )
 HAND = Download(
     _MEDIAPIPE,
@@ -72,7 +75,7 @@ DEMO_CLIP = Download(
 )
 DOWNLOADS = (DETECTOR, LANDMARKER, HAND, DEMO_CLIP)
 OPTIONAL_DOWNLOADS = (HEAVY_LANDMARKER,)
-"""The files that are fetched only when asked for, since they need npm."""
+"""The files that are fetched only when asked for."""
 
 LIFTER = Shipped(_WEIGHTS / "lifter.onnx", _OURS, "landmarks to a 3D skeleton")
 HEAD = Shipped(_WEIGHTS / "head.onnx", _OURS, "landmarks to rotations and shape")

@@ -19,6 +19,7 @@ from ..scene.files import atomic_path
 from .catalog import DOWNLOADS, OPTIONAL_DOWNLOADS, Download, Shipped
 
 MAX_DOWNLOAD_BYTES = 100_000_000
+SILENCE_S = 30
 
 
 @dataclass(frozen=True)
@@ -58,10 +59,14 @@ class ModelStore:
     def _fetch(self, wanted: Download) -> None:
         """Download the file's package, and keep every file that we know of in it, so that this happens once."""
         files = {wanted, *(file for file in DOWNLOADS + OPTIONAL_DOWNLOADS if file.requirement == wanted.requirement)}
-        read = _read_npm_package if wanted.requirement.startswith("@") else _read_wheel
+        is_npm = wanted.requirement.startswith("@")
         with tempfile.TemporaryDirectory() as scratch:
             try:
-                contents = read(wanted.requirement, [file.member for file in files], Path(scratch))
+                if is_npm and not shutil.which("npm"):
+                    contents = [_read_address(file.url) for file in files]
+                else:
+                    read = _read_npm_package if is_npm else _read_wheel
+                    contents = read(wanted.requirement, [file.member for file in files], Path(scratch))
             except ConnectionError as error:
                 raise LivemeshError(
                     f"{wanted.name} is not in {self.folder}, and {wanted.requirement} could not be fetched ({error}); "
@@ -81,8 +86,7 @@ def _read_wheel(requirement: str, members: list[str], scratch: Path) -> list[byt
 
 def _read_npm_package(requirement: str, members: list[str], scratch: Path) -> list[bytes]:
     """Read files out of a package, fetched by npm so that the user's registry applies. Nothing in it is run."""
-    if not (npm := shutil.which("npm")):
-        raise ConnectionError("that needs npm, which comes with Node.js")
+    npm = shutil.which("npm") or "npm"  # On Windows it has a suffix.
     print(f"Fetching {requirement}", file=sys.stderr)
     command = [npm, "pack", requirement, "--ignore-scripts", "--loglevel=error", "--no-update-notifier"]
     packing = subprocess.run(command, cwd=scratch, capture_output=True, text=True, errors="replace")
@@ -90,6 +94,24 @@ def _read_npm_package(requirement: str, members: list[str], scratch: Path) -> li
         raise ConnectionError(packing.stderr.strip().partition("\n")[0])
     with tarfile.open(next(scratch.glob("*.tgz"))) as package:
         return [file.read() for member in members if (file := package.extractfile(member))]
+
+
+def _read_address(url: str) -> bytes:
+    """Fetch a file from its publisher. Its hash is checked afterwards, like any other's."""
+    import ssl
+    from http.client import HTTPException
+    from urllib.request import urlopen
+
+    import certifi
+
+    print(f"Fetching {url}", file=sys.stderr)
+    context = ssl.create_default_context()
+    context.load_verify_locations(certifi.where())  # On macOS, Python may know of no authorities.
+    try:
+        with urlopen(url, timeout=SILENCE_S, context=context) as response:
+            return bytes(response.read(MAX_DOWNLOAD_BYTES))
+    except (OSError, HTTPException) as error:
+        raise ConnectionError(f"{url}: {getattr(error, 'reason', error)}") from error
 
 
 def download_wheel(requirement: str, folder: Path) -> Path:

@@ -1,7 +1,10 @@
 import hashlib
+import http.server
+import threading
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -57,6 +60,22 @@ def test_being_offline_is_explained(store, wheel):
     wheel.unlink()
     with pytest.raises(LivemeshError, match=r"net\.bin is not in .* could not be fetched"):
         store.path(FILE)
+
+
+def test_without_node_a_file_of_npms_comes_from_its_publisher(store, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    handler = partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        file = replace(FILE, requirement="@sample/net@1.0", url=f"http://127.0.0.1:{server.server_port}/net.bin")
+        for content, cause in (None, "could not be fetched .*not found"), (b"other weights", "wrong hash"):
+            if content:
+                (tmp_path / "net.bin").write_bytes(content)
+            with pytest.raises(LivemeshError, match=cause):
+                store.path(file)
+        (tmp_path / "net.bin").write_bytes(CONTENT)
+        assert store.path(file).read_bytes() == CONTENT
+        server.shutdown()
 
 
 def test_runs_that_start_together_share_one_download(store, wheel, monkeypatch):

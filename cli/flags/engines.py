@@ -26,7 +26,7 @@ def engine(command: ArgumentParser) -> None:
         "--quality",
         choices=["fast", "balanced", "best"],
         default="balanced",
-        help="fast looks at 20 frames a second or so; best adds a larger network, from npm (default: %(default)s)",
+        help="fast looks at 20 frames a second or so; best adds a larger network (default: %(default)s)",
     )
     group.add_argument("--refine", action="store_true", help="fit CameraHMR's meshes to DenseKP's points (CamSMPLify)")
 

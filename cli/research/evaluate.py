@@ -5,7 +5,7 @@ from argparse import Namespace
 import numpy as np
 from tqdm import tqdm
 
-from ...engines.backends.choice import missing_packages, refuse
+from ...engines.backends.requirements import missing_packages, refuse
 from ...engines.official.files import DENSEKP
 from ...engines.official.framing import CROP_PX
 from ...engines.store import ModelStore

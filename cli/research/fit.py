@@ -4,7 +4,7 @@ from argparse import Namespace
 
 import numpy as np
 
-from ...engines.backends.choice import missing_packages, refuse
+from ...engines.backends.requirements import missing_packages, refuse
 from ...engines.models import Models
 from ...engines.store import ModelStore
 from ...scene.errors import LivemeshError

@@ -15,8 +15,6 @@ from .requirements import backend_lacks, gpu_lacks, missing_packages, needs, ref
 if TYPE_CHECKING:
     from .device import Device
 
-__all__ = ["BACKENDS", "fastest_backend", "missing_packages", "open_backend", "open_fastest", "refuse"]
-
 BACKENDS = ("tensorrt", "torch", "openvino")
 """The back ends' names, the fastest on a GPU first."""
 
