@@ -40,6 +40,7 @@ def tls_options(certificate: Path | None) -> dict[str, str]:
         raise LivemeshError(f"{certificate} is not a certificate in PEM form") from error
     # A camera's certificate is made before it has an address, so it is held to the name that it gives itself.
     alternatives = (each.value for each in own.extensions if isinstance(each.value, x509.SubjectAlternativeName))
-    names = [name.value for each in alternatives for name in each if isinstance(name, x509.DNSName | x509.IPAddress)]
+    kinds = x509.DNSName, x509.IPAddress
+    names: list[object] = [name.value for each in alternatives for name in each if isinstance(name, kinds)]
     names += [name.value for name in own.subject.get_attributes_for_oid(x509.NameOID.COMMON_NAME)]
     return {"tls_verify": "1", "ca_file": str(certificate)} | ({"verifyhost": str(names[0])} if names else {})
