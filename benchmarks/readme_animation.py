@@ -7,6 +7,7 @@ and delay would mean nothing, and are hidden. Needs Playwright and Chromium.
 import io
 import itertools
 import os
+import tempfile
 from contextlib import closing
 from pathlib import Path
 
@@ -41,8 +42,9 @@ HIDE_FIGURES = "for (const id of ['rate', 'delay']) document.getElementById(id).
 def main():
     models, settings, pictures = Models(), Settings(causal=True), []
     with (
+        tempfile.TemporaryDirectory() as takes,
         closing(Broadcast(catalog.DEMO_CLIP.name)) as broadcast,
-        closing(Server(models, settings, Access(), Limits(silence_s=600), broadcast)) as server,
+        closing(Server(models, settings, Access(), Limits(silence_s=600), Path(takes), broadcast)) as server,
         closing(track(models.store.path(catalog.DEMO_CLIP), settings, models)) as results,
         chromium(Path(os.devnull)) as browser,
     ):

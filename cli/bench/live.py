@@ -52,7 +52,10 @@ def bench_live(options: Namespace, cases: Sequence[tuple[int, int]] = CASES, sec
     scenes = {people: _scene(walk, people) for people, _ in cases}
     print(f"1280 x 720 at 30 frames a second; {models.engine.name} engine on {models.backend.name}, ", end="")
     print(f"{models.parallel_calls} cores, which the senders share.")
-    with closing(Server(models, settings, Access(), Limits(sessions=16))) as server:
+    with (
+        tempfile.TemporaryDirectory() as takes,
+        closing(Server(models, settings, Access(), Limits(sessions=16), Path(takes))) as server,
+    ):
         print("\nServer: from a frame being decoded to its result being sent", flush=True)
         # A process of their own keeps the senders off the server's interpreter lock.
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as senders:

@@ -19,6 +19,8 @@ from ...viewers.warm_up import warm_up
 from ...viewers.window.handle import Window, why_no_window
 from ..options import models_from, settings_from
 
+_ENDED = "The video has ended."
+
 
 def live(options: Namespace) -> None:
     lines = sys.stdout
@@ -83,10 +85,10 @@ def _live(options: Namespace, lines: TextIO) -> None:
                 view = "web"
         if view == "web":
             from ...viewers.web.broadcast import Broadcast
-            from .serve import serving
+            from .serve import serving, wait_for_ctrl_c
 
             broadcast = stack.enter_context(closing(Broadcast(source.name)))
-            stack.enter_context(serving(options, models, broadcast))
+            server = stack.enter_context(serving(options, models, broadcast))
             consumers.append(lambda result: broadcast(result, source.received_s))
             status.viewers.append(broadcast.say)
         else:
@@ -96,12 +98,21 @@ def _live(options: Namespace, lines: TextIO) -> None:
             )
         if options.record:
             recording.start(options.record, options.overwrite)
-        _run(session, consumers)
+        if _run(session, consumers) and view == "web":
+            recording.stop()
+            if server.end_films("The recording ended here, with its source."):
+                print("The source has ended. The page's takes can be opened until Ctrl-C.", flush=True)
+                broadcast.say(_ENDED)
+                wait_for_ctrl_c()
+            else:
+                server.close(_ENDED)
     if source.damage:
         print(f"Incomplete: {source.damage}.")
 
 
-def _run(session: Session, consumers: list[Callable[[FrameResult], object]]) -> None:
+def _run(session: Session, consumers: list[Callable[[FrameResult], object]]) -> bool:
+    """Gives whether the source ended, rather than the user stopping it."""
+    has_ended = False
     tracked = 0
     offered = 0
     people = set()
@@ -112,7 +123,9 @@ def _run(session: Session, consumers: list[Callable[[FrameResult], object]]) -> 
             tracked = tracked + 1
             offered = result.index + 1
             people.update(result.rows["track_id"].tolist())
+        has_ended = True
     print(f"Tracked {tracked} of {offered} frames, with {len(people)} {'person' if len(people) == 1 else 'people'}.")
+    return has_ended
 
 
 class _Status:

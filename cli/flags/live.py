@@ -5,7 +5,7 @@ from pathlib import Path
 from .common import Commands, store, tracking
 from .engines import engine
 from .exports import exporting
-from .web import page
+from .web import page, takes
 
 
 def add_commands(commands: Commands) -> None:
@@ -26,6 +26,7 @@ def add_commands(commands: Commands) -> None:
     live.add_argument("--vmc", metavar="HOST:PORT", help="send one person to a VMC receiver, such as 127.0.0.1:39539")
     live.add_argument("--json", action="store_true", help="print each result as a line of JSON")
     page(live, sessions=32)
+    takes(live)
 
     recover = commands.add(
         "recover", "commands.recover:recover", "save the recording of a live run that was killed", store
@@ -34,6 +35,7 @@ def add_commands(commands: Commands) -> None:
     recover.add_argument("--overwrite", action="store_true", help="replace an earlier result in the folder")
 
     serve = commands.add(
-        "serve", "commands.serve:serve", "track the camera of any browser that opens the page", tracking, engine
+        "serve", "commands.serve:serve", "open the studio: a page for videos and cameras", tracking, engine
     )
     page(serve, sessions=4)
+    takes(serve)

@@ -19,3 +19,14 @@ def page(command: ArgumentParser, sessions: int) -> None:
     )
     group.add_argument("--max-sessions", type=int, default=sessions, metavar="N", help="at once; default: %(default)s")
     group.add_argument("--no-open", dest="open", action="store_false", help="do not open the page in a browser")
+
+
+def takes(command: ArgumentParser) -> None:
+    group = command.add_argument_group("takes made in the page")
+    group.add_argument("--takes", type=Path, metavar="DIR", help="where they are kept; default: in your data folder")
+    group.add_argument(
+        "--keep-hours", type=float, default=24, metavar="H", help="with --host, their life; default: %(default)s"
+    )
+    group.add_argument(
+        "--keep-gb", type=float, default=20, metavar="GB", help="with --host, room for them all; default: %(default)s"
+    )

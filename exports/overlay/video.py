@@ -83,9 +83,16 @@ def new_mp4(path: Path, survives_a_kill: bool = False) -> OutputContainer:
 
 
 class VideoWriter:
-    """An H.264 track. Pictures of any size are scaled to its own."""
+    """An H.264 track. Pictures of any size are scaled to fit its own, between black bars if their shape differs."""
 
-    def __init__(self, output: OutputContainer, size_px: tuple[int, int], rate_hz: float, start_s: float) -> None:
+    def __init__(
+        self,
+        output: OutputContainer,
+        size_px: tuple[int, int],
+        rate_hz: float,
+        start_s: float,
+        keyframe_every: int = 250,
+    ) -> None:
         self._output = output
         self._start_s = start_s
         self._last_pts = -1
@@ -95,12 +102,13 @@ class VideoWriter:
         video.pix_fmt = "yuv420p"
         video.thread_type = "FRAME"
         context = video.codec_context
+        context.gop_size = keyframe_every
         context.color_primaries = context.color_trc = _BT709
         context.colorspace = _BT601  # The matrix that OpenCV converts with, at seven times FFmpeg's speed.
 
     def write(self, image: Image, time_s: float) -> None:
         if image.shape[1::-1] != (size_px := (self._video.width, self._video.height)):
-            image = np.asarray(cv2.resize(image, size_px))
+            image = _fitted(image, *size_px)
         planes = np.asarray(cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420), np.uint8)
         picture = av.VideoFrame.from_numpy_buffer(planes, "yuv420p")
         self._last_pts = max(round((time_s - self._start_s) / _TICK_S), self._last_pts + 1)
@@ -110,3 +118,13 @@ class VideoWriter:
 
     def finish(self) -> None:
         self._output.mux(self._video.encode(None))
+
+
+def _fitted(image: Image, width: int, height: int) -> Image:
+    scale = min(width / image.shape[1], height / image.shape[0])
+    x = int(width - scale * image.shape[1]) // 2
+    y = int(height - scale * image.shape[0]) // 2
+    if max(x, y) <= 1:  # The shapes differ only by rounding.
+        return np.asarray(cv2.resize(image, (width, height)))
+    inner = cv2.resize(image, (width - 2 * x, height - 2 * y))
+    return np.asarray(cv2.copyMakeBorder(inner, y, y, x, x, cv2.BORDER_CONSTANT))

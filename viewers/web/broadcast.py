@@ -3,6 +3,7 @@
 import io
 import threading
 import time
+from collections.abc import Callable
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
 
@@ -46,7 +47,6 @@ class Watcher(Protocol):
     def wants_jpeg(self) -> bool: ...
     @property
     def wants_keyframe(self) -> bool: ...
-    def record(self, result: FrameResult) -> None: ...
     def show(self, shown: Shown) -> None: ...
     def say(self, status: str) -> None: ...
 
@@ -60,6 +60,8 @@ class Broadcast:
         self.status = ""
         self.replay = replay
         self.watchers: frozenset[Watcher] = frozenset()
+        self.on_result: Callable[[FrameResult], object] = lambda result: None
+        """Given every result, even those that watchers miss. It may not wait."""
         self._newest = Newest[tuple[FrameResult, float]]()
         self._vp8: VideoCodecContext | None = None
         self._reformatter = VideoReformatter()
@@ -68,8 +70,7 @@ class Broadcast:
         self._thread.start()
 
     def __call__(self, result: FrameResult, received_s: float | None = None) -> None:
-        for watcher in self.watchers:
-            watcher.record(result)
+        self.on_result(result)
         self._newest.put((result, received_s or time.perf_counter()))
 
     def say(self, status: str) -> None:

@@ -15,3 +15,18 @@ class Limits:
     recording_s: float = 600.0
     silence_s: float = 15.0
     """A visitor who sends neither a frame nor a message for this long has gone."""
+    absence_s: float = 120.0
+    """The server goes on recording its own source for this long after the page that asked for it has gone."""
+
+    # The rest hold only where other machines can connect.
+    keep_s: float = 24 * 3600.0
+    take_bytes: int = 2 * 1024**3
+    """One take's footage."""
+    kept_bytes: int = 20 * 1024**3
+    """All takes together, with their results and downloads."""
+    queued_takes: int = 32
+    queued_takes_each: int = 8
+
+    @property
+    def recording_note(self) -> str:
+        return f"The recording stopped here, at the limit of {self.recording_s / 60:.2g} minutes."

@@ -32,7 +32,7 @@ from .broadcast import Packet, Shown
 from .limits import Limits
 
 START_KBIT_PER_S = 2500
-"""Left to itself Chromium starts far lower, and sends a small picture for many seconds."""
+"""Left to itself a browser starts far lower, and sends a small picture for many seconds."""
 
 _BUSY_BYTES = 32 * 1024
 _MAX_WAITING = 8
@@ -84,8 +84,7 @@ class RtcLink:
             await self._peer.setLocalDescription(await self._peer.createAnswer())
         except Exception as error:  # aiortc has no one type for SDP that it cannot use.
             raise LivemeshError(f"The offer cannot be used ({error or type(error).__name__}).") from error
-        hint = rf"\g<0>a=fmtp:\1 x-google-start-bitrate={START_KBIT_PER_S}\r\n"
-        return re.sub(r"a=rtpmap:(\d+) VP8/90000\r\n", hint, self._peer.localDescription.sdp)
+        return with_start_bitrate(self._peer.localDescription.sdp)
 
     def send(self, text: str) -> None:
         if self._channel and self._channel.readyState == "open":
@@ -206,6 +205,16 @@ class SocketLink:
                 return np.array(picture.convert("RGB"))
         except (OSError, PIL.Image.DecompressionBombError) as error:
             raise LivemeshError("A frame was not a JPEG picture that can be read.") from error
+
+
+def with_start_bitrate(sdp: str) -> str:
+    """An answer with the hint on each video codec: Chromium sends VP8, and Safari H.264, which has parameters."""
+    hint = f"x-google-start-bitrate={START_KBIT_PER_S}"
+    for codec in re.finditer(r"a=rtpmap:(\d+) (?:VP8|H264)/90000\r\n", sdp):
+        sdp, has_parameters = re.subn(rf"a=fmtp:{codec[1]} [^\r]*", rf"\g<0>;{hint}", sdp)
+        if not has_parameters:
+            sdp = sdp.replace(codec[0], f"{codec[0]}a=fmtp:{codec[1]} {hint}\r\n")
+    return sdp
 
 
 def _check_size(width: int, height: int, limits: Limits) -> None:

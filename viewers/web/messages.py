@@ -27,15 +27,15 @@ def result_message(result: FrameResult, stamp: int | None) -> Message:
         "stamp": stamp,
         "camera": {
             "size": camera.size_px,
-            "K": _listed(camera.K),
-            "distortion": _listed(camera.distortion),
+            "K": listed(camera.K),
+            "distortion": listed(camera.distortion),
             "distortion_model": camera.distortion_model,
             "vfov_deg": round(camera.vfov_deg, 2),
             "vfov_sd_deg": round(result.shot.vfov_sd_deg, 2),
             "lens_source": result.shot.lens_source,
             "lens_words": lens_words(result.shot),
         },
-        "T_floor_camera": _listed(result.shot.T_upright_camera),
+        "T_floor_camera": listed(result.shot.T_upright_camera),
         "floor_known": result.shot.T_world_camera is not None,
         "camera_moves": bool(result.shot.camera_moves),
         "people": [
@@ -46,7 +46,7 @@ def result_message(result: FrameResult, stamp: int | None) -> Message:
                 "confidence": round(person.confidence, 3),
                 "distance_m": round(distance_m(person), 3),
                 "height_m": round(height_m(person), 3),
-                **{name: _listed(getattr(person, name)) for name in _COLUMNS},
+                **{name: listed(getattr(person, name)) for name in _COLUMNS},
             }
             for person in result.people
         ],
@@ -69,5 +69,5 @@ def packed_body(body: BodyModel, **more: Array) -> bytes:
     return b"".join([len(header).to_bytes(4, "little"), header, *(array.tobytes() for array in arrays.values())])
 
 
-def _listed(values: Array) -> Any:
+def listed(values: Array) -> Any:
     return np.asarray(values, float).round(5).tolist()

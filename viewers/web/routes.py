@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import cast
 
@@ -18,6 +19,13 @@ from .broadcast import Broadcast
 from .limits import Limits
 from .links import RtcLink, SocketLink
 from .messages import packed_body, packed_mannequin
+from .takes.downloads import RESULT
+from .takes.footage import WHOLE_FORMATS
+from .takes.review import Review
+from .takes.routes import ResultRoutes, StudioRoutes, give_key, owner_of
+from .takes.shelf import Shelf
+from .takes.studio import Studio
+from .takes.take import PARTS
 from .visit import Mode, Visit
 
 _PAGE = Path(__file__).parent / "page"
@@ -29,23 +37,38 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
-_UPLOAD_FORMATS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,gif,mxf,dv"
-"""Those that hold their own video. A playlist could name the server's files."""
+_SOLVING_POLL_S = 0.1
 
 
 class Routes:
     def __init__(
-        self, models: Models | None, settings: Settings, access: Access, limits: Limits, broadcast: Broadcast | None
+        self,
+        models: Models | None,
+        settings: Settings,
+        access: Access,
+        limits: Limits,
+        takes: Path | Review,
+        broadcast: Broadcast | None,
     ) -> None:
         self._models = models
         self._settings = settings
         self._access = access
         self._limits = limits
         self._broadcast = broadcast
-        self._replay = broadcast.replay if broadcast else None
-        self._body = self._replay.motion.body if self._replay else cast(Models, models).engine.body
-        self._files = {path.name: path for path in _PAGE.iterdir()}
+        self._files = {path.relative_to(_PAGE).as_posix(): path for path in _PAGE.rglob("*.*")}
         self.visits: dict[str, tuple[Visit, asyncio.Task[None]]] = {}
+        self.studio: Studio | None = None
+        self._takes: ResultRoutes | StudioRoutes
+        if isinstance(takes, Review):
+            self._body = takes.motion.body
+            self._takes = ResultRoutes(takes)
+            return
+        assert models
+        self._body = models.engine.body
+        self.studio = Studio(Shelf(takes, limits, not access.is_local), models, settings, limits)
+        self._takes = StudioRoutes(self.studio, self._body, limits, broadcast)
+        if broadcast:
+            broadcast.on_result = partial(self.studio.saw, broadcast)
 
     def application(self) -> web.Application:
         @web.middleware
@@ -56,6 +79,10 @@ class Routes:
                 return await handler(request)
             except LivemeshError as error:
                 raise web.HTTPBadRequest(text=str(error)) from error
+            except ConnectionError:
+                raise
+            except OSError as error:
+                raise web.HTTPInsufficientStorage(text=f"The server cannot write that ({error.strerror}).") from error
 
         async def add_headers(_: web.Request, response: web.StreamResponse) -> None:
             response.headers.update(_HEADERS)
@@ -72,29 +99,39 @@ class Routes:
                 web.put("/api/visits/{id}/upload", self._upload),
                 web.get("/api/visits/{id}/recording", self._recording),
                 web.delete("/api/visits/{id}", self._leave),
-                web.get("/{name:[^/]*}", self._file),
+                *self._takes.routes(),
+                web.get("/{name:.*}", self._file),
             ]
         )
         return application
 
-    async def end_visits(self, reason: str) -> None:
+    async def close(self, reason: str) -> None:
         visits = list(self.visits.values())
         for visit, _ in visits:
             visit.leave(reason)
         await asyncio.gather(*(task for _, task in visits))
+        if self.studio:
+            await self.studio.close()
+        if isinstance(self._takes, ResultRoutes):
+            self._takes.close()
 
     async def _file(self, request: web.Request) -> web.Response:
         if (path := self._files.get(request.match_info["name"] or "index.html")) is None:
             raise web.HTTPNotFound
         return web.Response(body=path.read_bytes(), content_type=_TYPES[path.suffix], charset="utf-8")
 
-    async def _setup(self, _: web.Request) -> web.Response:
-        servers = [{k: v for k, v in asdict(server).items() if v} for server in self._access.ice_servers]
-        source = self._broadcast.source if self._broadcast else None
-        replay = self._replay
-        timeline = replay and {"frames": len(replay.motion), "last_s": float(replay.motion.frame_time_s[-1])}
-        setup = {"source": source, "timeline": timeline, "ice_servers": servers, "limits": asdict(self._limits)}
-        return web.json_response(setup)
+    async def _setup(self, request: web.Request) -> web.Response:
+        shelf = self.studio and self.studio.shelf
+        setup = {
+            "mode": "review" if shelf is None else "watch" if self._broadcast else "send",
+            "source": self._broadcast.source if self._broadcast else None,
+            "ice_servers": [{k: v for k, v in asdict(server).items() if v} for server in self._access.ice_servers],
+            "limits": asdict(self._limits) | {"recording_note": self._limits.recording_note},
+            "parts": PARTS,
+            "takes_folder": str(shelf.folder) if shelf and self._access.is_local else None,
+        }
+        give_key(request, response := web.json_response(setup))
+        return response
 
     async def _get_body(self, _: web.Request) -> web.Response:
         return web.Response(body=packed_body(self._body))
@@ -133,8 +170,8 @@ class Routes:
         if len(self.visits) >= self._limits.sessions:
             full = f"The server is full: it takes {self._limits.sessions} at once (--max-sessions). Try again soon."
             raise web.HTTPServiceUnavailable(text=full)
-        shared = self._body.name, self._models, self._settings, self._limits, self._broadcast
-        visit = Visit(link, cast(Mode, mode), "stamped" in request.query, *shared)
+        shared = self._body.name, self._models, self._settings, self._limits, self._broadcast, self.studio
+        visit = Visit(link, cast(Mode, mode), "stamped" in request.query, *shared, owner_of(request))
         self.visits[visit.id] = visit, (task := asyncio.create_task(visit.run()))
         task.add_done_callback(lambda _: self.visits.pop(visit.id))
         return visit
@@ -151,8 +188,11 @@ class Routes:
         return web.Response(status=204)
 
     async def _recording(self, request: web.Request) -> web.FileResponse:
-        if (path := self._visit(request).download) is None:
+        if (take := self._visit(request).recorded) is None:
             raise web.HTTPNotFound(text="Nothing has been recorded.")
+        while self.studio and take in self.studio.jobs:
+            await asyncio.sleep(_SOLVING_POLL_S)
+        path = await self._takes.file_of(take, RESULT)
         return web.FileResponse(path, headers={"Content-Disposition": "attachment; filename=livemesh.zip"})
 
     async def _upload(self, request: web.Request) -> web.Response:
@@ -174,7 +214,7 @@ class Routes:
 
     def _opened(self, path: Path) -> PacedFile:
         try:
-            with av.open(f"file:{path}", options={"format_whitelist": _UPLOAD_FORMATS}) as container:
+            with av.open(f"file:{path}", options={"format_whitelist": WHOLE_FORMATS}) as container:
                 sizes_px = [stream.width * stream.height for stream in container.streams.video]
             source = PacedFile(path, loop=True)
         except (av.FFmpegError, LivemeshError, ValueError) as error:

@@ -4,6 +4,7 @@ import asyncio
 import socket
 import threading
 from contextlib import suppress
+from pathlib import Path
 
 from aiohttp import web
 
@@ -15,6 +16,7 @@ from .broadcast import Broadcast
 from .limits import Limits
 from .routes import Routes
 from .scratch import delete_abandoned
+from .takes.review import Review
 
 _TLS_HANDSHAKE = b"\x16"
 _FIRST_BYTE_S = 10.0
@@ -29,10 +31,11 @@ class Server:
         settings: Settings,
         access: Access,
         limits: Limits,
+        takes: Path | Review,
         broadcast: Broadcast | None = None,
     ) -> None:
+        """`takes` is the folder for visitors' takes, or the one result to review, which needs no `models`."""
         delete_abandoned()
-        self.routes = Routes(models, settings, access, limits, broadcast)
         self._tls = access.tls()
         family = socket.AF_INET6 if ":" in access.host else socket.AF_INET
         try:
@@ -44,6 +47,7 @@ class Server:
         address, self.port = self._socket.getsockname()[:2]
         self.urls = access.urls(address, self.port)
         confine_webrtc(address)
+        self.routes = Routes(models, settings, access, limits, takes, broadcast)
         self._loop = asyncio.SelectorEventLoop()  # Windows's default cannot wait for a socket without reading it.
         self._closing: asyncio.Future[str] = self._loop.create_future()
         self._thread = threading.Thread(target=self._run, name="livemesh-server", daemon=True)
@@ -54,6 +58,12 @@ class Server:
             self._loop.call_soon_threadsafe(self._closing.set_result, reason)
             self._thread.join()
 
+    def end_films(self, note: str) -> bool:
+        """End all recordings of the broadcast, with that note. Gives whether any has been made by this server."""
+        assert self.routes.studio
+        asyncio.run_coroutine_threadsafe(self.routes.studio.end_films(note), self._loop).result()
+        return self.routes.studio.has_filmed
+
     def _run(self) -> None:
         with self._socket, asyncio.Runner(loop_factory=lambda: self._loop) as runner:
             runner.run(self._serve())
@@ -62,10 +72,13 @@ class Server:
         runner = web.AppRunner(self.routes.application(), access_log=None, shutdown_timeout=1)
         await runner.setup()
         assert runner.server
-        accepting = asyncio.create_task(self._accept(runner.server))
+        tasks = [asyncio.create_task(self._accept(runner.server))]
+        if self.routes.studio:
+            tasks.append(asyncio.create_task(self.routes.studio.run()))
         reason = await self._closing
-        accepting.cancel()
-        await self.routes.end_visits(reason)
+        for task in tasks:
+            task.cancel()
+        await self.routes.close(reason)
         await runner.cleanup()
 
     async def _accept(self, http: web.Server) -> None:

@@ -6,7 +6,6 @@ import logging
 import secrets
 import threading
 import time
-import zipfile
 from collections.abc import Callable
 from contextlib import closing, suppress
 from functools import partial
@@ -14,11 +13,8 @@ from pathlib import Path
 from typing import Literal
 
 from ...engines.models import Models
-from ...exports.results.listing import result_names_in
-from ...exports.results.recorder import Recorder
 from ...scene.arrays import Image
 from ...scene.errors import LivemeshError
-from ...scene.results.frames import FrameResult
 from ...stream.session import Session
 from ...stream.settings import Settings
 from ...stream.sources.live import LiveSource
@@ -28,6 +24,8 @@ from .links import RtcLink, SocketLink
 from .messages import Message, result_message
 from .scratch import Scratch
 from .stamp import unstamped
+from .takes.studio import Studio
+from .takes.take import Take
 
 Mode = Literal["send", "upload", "watch"]
 """The visitor sends video; or uploads a file and watches that; or watches the server's own source."""
@@ -46,10 +44,13 @@ class Visit:
         settings: Settings,
         limits: Limits,
         broadcast: Broadcast | None,
+        studio: Studio | None,
+        owner: str,
     ) -> None:
+        """Its recordings become takes of that `owner`, in the `studio`."""
         self.id = secrets.token_urlsafe(16)
         self.mode = mode
-        self.download: Path | None = None
+        self.recorded: Take | None = None
         self._link = link
         self._is_stamped = is_stamped
         self._body_name = body_name
@@ -58,19 +59,22 @@ class Visit:
         self._settings = settings
         self._limits = limits
         self._broadcast = Broadcast("upload") if mode == "upload" else broadcast
+        self._studio = studio
+        self._owner = owner
+        self._feed = broadcast or self
         self._loop = asyncio.get_running_loop()
         self._left = asyncio.Event()
         self._heard_s = time.monotonic()
         self._source: LiveSource | None = None
         self._tracker: threading.Thread | None = None
-        self._recorder: Recorder | None = None
+        self._recording: Take | None = None
         self._saving: asyncio.Task[None] | None = None
         self._stamp: int | None = None
         self._scratch: Scratch | None = None
 
     @property
     def folder(self) -> Path:
-        """This visit's own, for its upload and its recording."""
+        """This visit's own, for its upload."""
         self._scratch = self._scratch or Scratch()
         return self._scratch.path
 
@@ -92,11 +96,16 @@ class Visit:
                 await asyncio.wait_for(self._left.wait(), self._limits.silence_s / 4)
             if time.monotonic() - self._heard_s > self._limits.silence_s:
                 self.leave(f"Nothing came from you for {self._limits.silence_s:g} seconds.")
+            if self._studio and self._recording:
+                self._studio.heard_from(self._recording)
+                if self._recording not in self._studio.films:  # It has met a limit.
+                    self._stop_recording()
         if self._broadcast:
             self._broadcast.watchers -= {self}
         if self._source:
             self._source.close()
         await self._link.close()
+        self._stop_recording()
         if self._saving:
             await self._saving
         await asyncio.to_thread(self._free)
@@ -157,11 +166,6 @@ class Visit:
             self._send({"type": "error", "message": reason})
         self._left.set()
 
-    def record(self, result: FrameResult) -> None:
-        """From any thread."""
-        if recorder := self._recorder:
-            recorder(result)
-
     def show(self, shown: Shown) -> None:
         """From any thread."""
         self._loop.call_soon_threadsafe(self._show, shown)
@@ -185,6 +189,7 @@ class Visit:
     def _track(self, source: LiveSource) -> None:
         """On its own thread. A live session takes one frame at a time, so a result is always of the last one taken."""
         assert self._models
+        assert self._studio
         reason = ""
         try:
             with closing(Session(source, self._settings, self._models).frames()) as results:
@@ -193,7 +198,7 @@ class Visit:
                         self._broadcast(result, source.received_s)
                     else:
                         self.show(Shown(result_message(result, self._stamp), source.received_s, [], b""))
-                        self.record(result)
+                    self._studio.saw(self._feed, result)
         except LivemeshError as error:
             reason = str(error)
         except Exception:
@@ -202,35 +207,22 @@ class Visit:
         self._loop.call_soon_threadsafe(self.leave, reason)
 
     def _start_recording(self) -> None:
-        if self._recorder is None and self._models:
-            source = self._broadcast.source if self._broadcast else "browser"
+        if self._recording is None and self._studio:
             try:
-                self._recorder = Recorder(
-                    self.folder / "recording",
-                    source,
-                    self._models,
-                    self._settings,
-                    max_s=self._limits.recording_s,
-                    overwrite=True,
-                    on_failure=lambda _: self._loop.call_soon_threadsafe(self._stop_recording),
-                )
-            except OSError:
-                self._send({"type": "recorded", "frames": 0, "problem": _CANNOT_RECORD})
+                self._recording = self._studio.start_film(self._owner, secrets.token_hex(8), "Recording", self._feed)
+            except (OSError, LivemeshError) as error:
+                problem = _CANNOT_RECORD if isinstance(error, OSError) else str(error)
+                self._send({"type": "recorded", "frames": 0, "problem": problem})
 
     def _stop_recording(self) -> None:
-        if self._recorder and not self._saving and not self.is_over:
-            self._saving = asyncio.create_task(self._save(self._recorder))
+        if self._studio and self._recording and not self._saving:
+            self._saving = asyncio.create_task(self._save(self._studio, self._recording))
 
-    async def _save(self, recorder: Recorder) -> None:
-        try:
-            if frames := await asyncio.to_thread(recorder.finish):
-                self.download = await asyncio.to_thread(_zipped, recorder.folder)
-            problem = "" if frames else "No frames came while it was recording."
-        except (OSError, LivemeshError):
-            frames = 0
-            problem = _CANNOT_RECORD
-        self._recorder = self._saving = None
-        self._send({"type": "recorded", "frames": frames, "problem": problem})
+    async def _save(self, studio: Studio, take: Take) -> None:
+        await studio.end_film(take)
+        self.recorded = take if take.frames else None
+        self._recording = self._saving = None
+        self._send({"type": "recorded", "frames": take.frames, "problem": take.problem})
 
     def _free(self) -> None:
         """On another thread, since all of it waits."""
@@ -238,16 +230,5 @@ class Visit:
             self._tracker.join()
         if self._broadcast and self.mode == "upload":
             self._broadcast.close()
-        if self._recorder:
-            with suppress(OSError, LivemeshError):
-                self._recorder.finish()
         if self._scratch:
             self._scratch.close()
-
-
-def _zipped(folder: Path) -> Path:
-    """An archive, beside a result's folder, of its files without the hidden ones."""
-    with zipfile.ZipFile(path := folder.with_suffix(".zip"), "w", zipfile.ZIP_DEFLATED) as archive:
-        for name in result_names_in(folder):
-            archive.write(folder / name, name)
-    return path

@@ -1,5 +1,7 @@
 // Drawing with WebGL2. Every view is a camera like the real one: x right, y down, z forward, with a lens.
 
+import { skeleton } from "./shapes.js";
+
 const PROJECT = `
   uniform mat4 T_view_model;
   uniform vec4 lens;  // fx, fy, cx, cy, over the picture's width and height
@@ -59,7 +61,7 @@ const MESH = [
 ];
 const POINTS = `in vec3 point; out vec3 place;
   void main() { place = point; gl_Position = project((T_view_model * vec4(point, 1.0)).xyz); }`;
-const LINES = [POINTS, "void main() { pixel = vec4(colour.rgb, 1.0) * colour.a; }"];
+const PLAIN = [POINTS, "void main() { pixel = vec4(colour.rgb, 1.0) * colour.a; }"];
 const FLOOR = [
   POINTS,
   `in vec3 place; uniform vec3 spot;  // x, z and radius of the part that is lit
@@ -107,8 +109,19 @@ export class Renderer {
     gl.drawElements(gl.TRIANGLES, this.body.faces.length, gl.UNSIGNED_INT, 0);
   }
 
+  skeleton(person, T_view_camera, opacity = 1) {
+    const { bones, joints } = skeleton(person, this.body.parents, T_view_camera);
+    this.triangles(bones, IDENTITY, [...person.colour.map((level) => level / 255), opacity]);
+    this.triangles(joints, IDENTITY, [1, 1, 1, opacity]);
+  }
+
+  triangles(points, T_view_model, colour) {
+    this.#usePoints(this.programs.plain, points, T_view_model, colour);
+    this.gl.drawArrays(this.gl.TRIANGLES, 0, points.length);
+  }
+
   lines(points, T_view_model, colour) {
-    this.#usePoints(this.programs.lines, points, T_view_model, colour);
+    this.#usePoints(this.programs.plain, points, T_view_model, colour);
     this.gl.drawArrays(this.gl.LINES, 0, points.length);
   }
 
@@ -143,7 +156,7 @@ export class Renderer {
     const { gl, body } = this;
     this.programs = {
       mesh: this.#program(MESH, ["rest", "restNormal", "joints", "weights", "tone"], ["posed"]),
-      lines: this.#program(LINES, ["point"]),
+      plain: this.#program(PLAIN, ["point"]),
       floor: this.#program(FLOOR, ["point"]),
     };
     gl.bindVertexArray((this.meshArray = gl.createVertexArray()));

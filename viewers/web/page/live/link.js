@@ -1,32 +1,14 @@
 // One connection to the server: WebRTC, or a WebSocket where that does not get through.
 
+import { address, api, option } from "../api.js";
+import { eachFrame, hiddenVideo } from "../video.js";
+
 const RTC_WAIT_MS = 4000;
 const PING_MS = 1000;
 const SILENT_PINGS = 6;
 const MAX_BITS_PER_S = 5e6;
 
-const options = new URLSearchParams(location.hash.slice(1));
-let rtcWorks = options.get("transport") !== "websocket" && "RTCPeerConnection" in window;
-
-/** The server said no, and why. */
-export class Refusal extends Error {
-  constructor(message, status) {
-    super(message);
-    this.status = status;
-  }
-}
-
-function address(path, query = {}) {
-  const url = new URL(`api/${path}`, location);
-  url.search = new URLSearchParams({ ...query, token: options.get("token") ?? "" });
-  return url;
-}
-
-export async function api(path, request = {}, query = {}) {
-  const response = await fetch(address(path, query), request);
-  if (!response.ok) throw new Refusal(await response.text(), response.status);
-  return response;
-}
+let rtcWorks = option("transport") !== "websocket" && "RTCPeerConnection" in window;
 
 /**
  * `on` has `message(message)`, `closed()`, and for a watcher `frame(image, width, height)`.
@@ -120,7 +102,7 @@ export class Link {
       await sender.setParameters(parameters);
     } else {
       receiver.jitterBufferTarget = 0;
-      const video = playing(new MediaStream([receiver.track]));
+      const video = hiddenVideo(new MediaStream([receiver.track]));
       this.#undo.push(eachFrame(video, () => this.on.frame(video, video.videoWidth, video.videoHeight)));
     }
     return true;
@@ -158,28 +140,4 @@ function within(ms, start) {
     setTimeout(resolve, ms, false);
     start(() => resolve(true));
   });
-}
-
-/** A silent video of a stream or an address. It is in the page, unseen, since phones play no other. */
-export function playing(source) {
-  const video = Object.assign(document.createElement("video"), { muted: true, playsInline: true, loop: true });
-  video[typeof source === "string" ? "src" : "srcObject"] = source;
-  video.ariaHidden = "true";
-  document.body.append(video);
-  video.play().catch(() => {});
-  return video;
-}
-
-/** Call back with each new frame's details. Gives a function that stops that, and removes the video. */
-export function eachFrame(video, callback) {
-  let request;
-  const next = (now, details) => {
-    request = video.requestVideoFrameCallback(next);
-    if (details) callback(details);
-  };
-  next();
-  return () => {
-    video.cancelVideoFrameCallback(request);
-    video.remove();
-  };
 }

@@ -13,7 +13,7 @@ export class Body {
     }
   }
 
-  /** A person's rest vertices, and for each joint the three rows of the transform that poses them. */
+  /** A person's rest vertices, their posed joints, and for each joint the three rows of the transform that poses it. */
   pose({ pose, betas, transl }) {
     const size = 3 * this.parents.length;
     const joints = shaped(this.rest_joints.subarray(0, size), this.rest_joints.subarray(size), betas);
@@ -29,7 +29,9 @@ export class Body {
         }
       }
     });
-    return { rest: shaped(this.template, this.shape_dirs, betas), rows };
+    const placed = (j, i) => dot(rows.subarray(12 * j + 4 * i), joints.subarray(3 * j)) + rows[12 * j + 4 * i + 3];
+    const posedJoints = turns.map((_, j) => [placed(j, 0), placed(j, 1), placed(j, 2)]);
+    return { rest: shaped(this.template, this.shape_dirs, betas), rows, joints: posedJoints };
   }
 }
 

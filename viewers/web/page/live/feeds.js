@@ -1,12 +1,15 @@
 // Pairing each result with the very frame that it was found in, for each direction that video can go.
+// A feed draws through a `screen`, which has `show(result, picture, age)` and `preview(picture)`.
 
-import { eachFrame } from "./link.js";
-import { resize } from "./render.js";
+import { resize } from "../draw/render.js";
+import { eachFrame } from "../video.js";
 import { NUMBERS, STRIP_PX, readStamp, writeStamp } from "./stamp.js";
 
 const MAX_SIDE_PX = 1280;
-const MAX_HELD = 30;
+const MAX_HELD = 60;
 const PREVIEW_AFTER_MS = 1500;
+const FRAMES_IN_FLIGHT = 15;
+const MAX_STEP_MS = 500;
 
 const newContext = () => document.createElement("canvas").getContext("2d", { alpha: false });
 
@@ -22,6 +25,7 @@ class Held extends Map {
     if (this.size > MAX_HELD) this.dropThrough(this.keys().next().value);
   }
 
+  /** With no stamp, all are dropped. */
   dropThrough(last) {
     for (const [stamp, item] of this) {
       this.delete(stamp);
@@ -54,35 +58,50 @@ export class Sending {
   #out = newContext();
   #pictures = new Pictures();
   #stamp = 0;
-  #resultAt = -Infinity;
+  #sentAt = -Infinity;
+  #previewAt = -Infinity;
 
-  constructor(video, display) {
-    this.display = display;
+  constructor(video, screen) {
+    this.screen = screen;
     this.canvas = this.#out.canvas;
-    this.stop = eachFrame(video, (details) => this.#send(video, details.captureTime ?? details.presentationTime));
+    this.stop = eachFrame(video, (details) => this.#take(video, details.captureTime ?? details.presentationTime));
+  }
+
+  /** There is a new connection, which has seen none of the frames so far. */
+  restart() {
+    this.#pictures.dropThrough();
   }
 
   result(result) {
     const held = this.#pictures.get(result.stamp);
     if (!held) return;
     const { canvas } = held.context;
-    this.#resultAt = performance.now();
-    this.display.show(result, canvas, canvas.width, canvas.height, () => performance.now() - held.capturedAt);
+    const age = () => performance.now() - held.capturedAt;
+    this.#previewAt = performance.now() + PREVIEW_AFTER_MS + age();
+    this.screen.show(result, { image: canvas, width: canvas.width, height: canvas.height }, age);
     this.#pictures.dropThrough(result.stamp);
+  }
+
+  #take(video, capturedAt) {
+    const [now, { videoWidth, videoHeight }] = [performance.now(), video];
+    if (!videoWidth || !videoHeight) return;
+    // The later the results are, the fewer frames are sent, so that each is still held when its result comes.
+    const waitedMs = now - (this.#pictures.values().next().value?.sentAt ?? now);
+    if (now - this.#sentAt >= Math.min(waitedMs / FRAMES_IN_FLIGHT, MAX_STEP_MS)) this.#send(video, capturedAt);
+    if (now > this.#previewAt) this.screen.preview({ image: video, width: videoWidth, height: videoHeight });
   }
 
   #send(video, capturedAt) {
     const scale = Math.min(MAX_SIDE_PX / Math.max(video.videoWidth, video.videoHeight), 1);
     const [width, height] = [video.videoWidth, video.videoHeight].map((side) => 2 * Math.round((scale * side) / 2));
-    if (!width || !height) return;
     const context = this.#pictures.copy(video, width, height);
     this.#stamp = (this.#stamp + 1) % NUMBERS;
-    this.#pictures.hold(this.#stamp, { context, capturedAt });
+    this.#sentAt = performance.now();
+    this.#pictures.hold(this.#stamp, { context, capturedAt, sentAt: this.#sentAt });
     resize(this.canvas, width, height + STRIP_PX);
     this.#out.drawImage(context.canvas, 0, 0);
     writeStamp(this.#out, this.#stamp);
     this.onFrame();
-    if (performance.now() - this.#resultAt > PREVIEW_AFTER_MS) this.display.preview(context.canvas, width, height);
   }
 }
 
@@ -91,11 +110,16 @@ export class Watching {
   #pictures = new Pictures();
   #results = new Held();
 
-  constructor(display) {
-    this.display = display;
+  constructor(screen) {
+    this.screen = screen;
   }
 
   stop() {}
+
+  restart() {
+    this.#pictures.dropThrough();
+    this.#results.dropThrough();
+  }
 
   result(result) {
     this.#results.hold(result.stamp, { result, since: performance.now() - result.server_ms });
@@ -112,7 +136,8 @@ export class Watching {
   #pair(stamp) {
     if (!this.#pictures.has(stamp) || !this.#results.has(stamp)) return;
     const [{ canvas }, { result, since }] = [this.#pictures.get(stamp).context, this.#results.get(stamp)];
-    this.display.show(result, canvas, canvas.width, canvas.height - STRIP_PX, () => performance.now() - since);
+    const picture = { image: canvas, width: canvas.width, height: canvas.height - STRIP_PX };
+    this.screen.show(result, picture, () => performance.now() - since);
     this.#pictures.dropThrough(stamp);
     this.#results.dropThrough(stamp);
   }

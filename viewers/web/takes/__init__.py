@@ -1,0 +1,1 @@
+"""Takes: what visitors upload or record, kept on disk, solved offline, reviewed and downloaded."""
