@@ -6,6 +6,7 @@ import socketserver
 import ssl
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from contextlib import closing, contextmanager, suppress
@@ -22,6 +23,8 @@ from livemesh.stream import Settings, capture
 from livemesh.viewers.web.access import Access
 from livemesh.viewers.web.limits import Limits
 from livemesh.viewers.web.server import Server
+
+_TAKES = tempfile.TemporaryDirectory()
 
 
 def until(condition, seconds=60):
@@ -40,8 +43,9 @@ def slowed(models, seconds):
     return slow
 
 
-def server_for(models, settings=None, access=None, broadcast=None, **limits):
-    return closing(Server(models, settings or Settings(), access or Access(), Limits(**limits), broadcast))
+def server_for(models, settings=None, access=None, broadcast=None, takes=None, **limits):
+    takes = takes or Path(tempfile.mkdtemp(dir=_TAKES.name))
+    return closing(Server(models, settings or Settings(), access or Access(), Limits(**limits), takes, broadcast))
 
 
 @contextmanager

@@ -1,36 +1,31 @@
+# ruff: noqa: F811
+
 import base64
 import copy
 import io
 import json
-import zipfile
 from dataclasses import replace
 
 import numpy as np
 import PIL.Image
 import pytest
 
-from livemesh.cli.bench.chromium import chromium, find_chromium, write_camera
 from livemesh.exports.overlay.draw import draw_people
 from livemesh.scene.mannequin import mannequin_of
 from livemesh.stream import Camera, Settings
-from livemesh.viewers.warm_up import warm_up
 from livemesh.viewers.web.access import Access
 from livemesh.viewers.web.links import RtcLink, SocketLink
 from livemesh.viewers.web.messages import result_message
 
+from .browser import DESKTOP, NEEDS_CHROMIUM, PHONE, browser, expect, visit  # noqa: F401
 from .live import printed, running, server_for, share_covered, slowed
 from .media import write_video
 from .staged import staged
 
-expect = pytest.importorskip("playwright.sync_api").expect
-expect.set_options(timeout=60_000)
-pytestmark = [pytest.mark.browser, pytest.mark.skipif(not find_chromium(), reason="needs Chromium")]
-
-DESKTOP = {"viewport": {"width": 1000, "height": 600}}
-PHONE = {"viewport": {"width": 360, "height": 720}, "is_mobile": True, "has_touch": True}
+pytestmark = NEEDS_CHROMIUM
 
 FREEZE_ON_SOMEBODY = """async () => {
-  const { Display } = await import("./display.js");
+  const { Display } = await import("./draw/display.js");
   let seen = 0;
   await new Promise((resolve, reject) => {
     setTimeout(reject, 90000, "nobody was drawn");
@@ -42,36 +37,6 @@ FREEZE_ON_SOMEBODY = """async () => {
     });
   });
 }"""
-
-
-@pytest.fixture(scope="module")
-def browser(base_frames, models, tmp_path_factory):
-    warm_up(models, Settings())
-    camera = write_camera(tmp_path_factory.mktemp("camera") / "camera.y4m", base_frames + base_frames[::-1])
-    with chromium(camera, "--host-resolver-rules=MAP phone.test 127.0.0.2") as browser:
-        yield browser
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a page, and afterwards checks that it raised no error and asked no other host for anything."""
-    contexts, errors, hosts = [], [], set()
-
-    def open_page(url, permissions=("camera",), before="", **options):
-        contexts.append(browser.new_context(permissions=permissions, ignore_https_errors=True, **(options or DESKTOP)))
-        page = contexts[-1].new_page()
-        page.set_default_timeout(60_000)
-        page.on("pageerror", lambda error: errors.append(error))
-        page.on("request", lambda request: hosts.add(request.url.split("/")[2]))
-        page.add_init_script(before)
-        page.goto(url)
-        return page
-
-    yield open_page
-    for context in contexts:
-        context.close()
-    assert errors == []
-    assert len(hosts) == 1
 
 
 def mesh_on_person(page, models, folder):
@@ -119,7 +84,7 @@ def test_a_watcher_sees_the_mesh_on_the_person(visit, models, base_frames, tmp_p
     with running("live", clip, "--loop", "--view", "web", "--port", 0) as process:
         page = visit(printed(process, r"http://\S+") + fragment, permissions=())
         assert mesh_on_person(page, models, tmp_path) > 0.55
-        expect(page.locator("#source")).to_have_text(clip.name)
+        expect(page.locator("#title")).to_have_text(clip.name)
         process.terminate()
         expect(page.locator("#notice")).to_contain_text("The server has stopped")
 
@@ -145,7 +110,7 @@ def test_the_browser_skins_as_python_does(visit, models, body, like_smpl):
     with server_for(other) as server:
         skinned = visit(server.urls[0], permissions=()).evaluate(
             """async (person) => {
-              const [{ Body }, { Renderer }] = [await import("./body.js"), await import("./render.js")];
+              const [{ Body }, { Renderer }] = [await import("./draw/body.js"), await import("./draw/render.js")];
               const body = new Body(await (await fetch("api/mannequin")).arrayBuffer());
               const renderer = new Renderer(document.getElementById("overlay").cloneNode(), body);
               const posed = renderer.skinned({ ...body.pose(person), colour: [0, 0, 0], joint_colour: [0, 0, 0] });
@@ -167,12 +132,12 @@ def test_the_browser_projects_as_python_does(visit, models, body, model):
     with server_for(models) as server:
         png = visit(server.urls[0], permissions=()).evaluate(
             """async (result) => {
-              const [{ Body }, { Display }] = [await import("./body.js"), await import("./display.js")];
+              const [{ Body }, { Display }] = [await import("./draw/body.js"), await import("./draw/display.js")];
               const display = new Display(new Body(await (await fetch("api/mannequin")).arrayBuffer()));
               const overlay = document.getElementById("overlay");
               for (const [side, value] of Object.entries({ clientWidth: 640, clientHeight: 360 }))
                 Object.defineProperty(overlay, side, { value });
-              display.show(result, document.createElement("canvas"), 640, 360, () => 0);
+              display.show(result, null, false);
               return overlay.toDataURL().split(",")[1];
             }""",
             json.loads(json.dumps(result_message(result, None))),
@@ -181,55 +146,35 @@ def test_the_browser_projects_as_python_does(visit, models, body, model):
     assert (drawn & expected.any(-1)).sum() / (drawn | expected.any(-1)).sum() > 0.85
 
 
-def test_the_keyboard_mirrors_records_and_downloads_and_a_lost_server_is_found_again(visit, models):
+def test_a_mesh_is_drawn_however_late_its_result_is(visit, models):
+    with server_for(slowed(models, 1.5)) as server:
+        page = visit(server.urls[0] + "#transport=websocket")
+        expect(page.locator("#people")).to_contain_text("m away")
+
+
+def test_the_keyboard_mirrors_and_a_lost_server_is_found_again(visit, models):
     with server_for(models, silence_s=60) as server:
         page = visit(server.urls[0])
+        mirror = page.get_by_role("switch", name="Mirror")
         expect(page.locator("#people li")).not_to_have_count(0)
-        expect(page.get_by_role("switch")).to_be_checked()
+        expect(mirror).to_be_checked()
         page.keyboard.press("m")
-        expect(page.get_by_role("switch")).not_to_be_checked()
-        page.keyboard.press("r")
-        expect(page.locator("#record")).to_contain_text("Stop")
-        page.wait_for_timeout(1500)
-        page.keyboard.press("r")
-        with page.expect_download() as download:
-            page.get_by_role("link", name="Download").press("Enter")
-        assert "motion.npz" in zipfile.ZipFile(download.value.path()).namelist()
+        expect(mirror).not_to_be_checked()
+        mirror.click()
+        page.keyboard.press("Space")
+        expect(mirror).to_be_checked()
         server.close("")
         expect(page.locator("#notice")).to_contain_text("The connection was lost")
+        expect(page.locator("#rate")).to_have_text("\N{EN DASH}")
     with server_for(models, access=Access(port=server.port)):
         expect(page.locator("#people li")).not_to_have_count(0)
 
 
-def test_without_the_camera_it_says_why_and_takes_files(visit, models, base_frames, tmp_path):
-    def drop(path):
-        files = page.evaluate_handle(
-            """([name, bytes]) => {
-              const files = new DataTransfer();
-              files.items.add(new File([Uint8Array.from(atob(bytes), (c) => c.charCodeAt())], name));
-              return files;
-            }""",
-            [path.name, base64.b64encode(path.read_bytes()).decode()],
-        )
-        page.dispatch_event("body", "drop", {"dataTransfer": files})
-
-    def modes():
-        return [visit.mode for visit, _ in server.routes.visits.values()]
-
+def test_without_the_camera_it_says_why(visit, models):
     with server_for(models) as server:
         page = visit(server.urls[0], permissions=())
         page.get_by_role("button", name="Start the camera").click()
         expect(page.locator("#notice")).to_contain_text("The camera is blocked")
-        page.screenshot(path=tmp_path / "page.png")
-        drop(write_video(tmp_path / "wall.webm", [np.full((120, 160, 3), 150, np.uint8)] * 30, codec="libvpx"))
-        expect(page.locator("#notice")).to_contain_text("Nobody in view")
-        assert modes() == ["send"]
-        drop(write_video(tmp_path / "old.avi", base_frames, codec="mpeg4"))
-        expect(page.locator("#people li")).not_to_have_count(0)
-        assert modes() == ["upload"]
-        (tmp_path / "notes.mp4").write_text("not a video")
-        drop(tmp_path / "notes.mp4")
-        expect(page.locator("#notice")).to_contain_text("not a video that can be read")
 
 
 def test_over_plain_http_it_explains_and_https_works_even_without_webrtc(visit, models):
@@ -241,3 +186,8 @@ def test_over_plain_http_it_explains_and_https_works_even_without_webrtc(visit, 
         page.get_by_role("button", name="Switch to HTTPS").click()
         expect(page.locator("#people li")).not_to_have_count(0)
         assert page.url.startswith("https://")
+        expect(page.locator("#kept")).to_contain_text("keeps each take for 24 hours")
+    with server_for(models, access=Access(host="127.0.0.2", port=server.port)) as restarted:
+        expect(page.locator("#notice")).to_contain_text("The token is missing or old")
+        page.goto(restarted.urls[0].replace("127.0.0.2", "phone.test"))
+        expect(page.locator("#people li")).not_to_have_count(0)

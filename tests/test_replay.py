@@ -1,10 +1,11 @@
+import asyncio
 import subprocess
 from contextlib import closing
 
 import numpy as np
 import pytest
 
-from livemesh.cli.bench.chromium import chromium, find_chromium, write_camera
+from livemesh.cli.bench.client import connected
 from livemesh.viewers.replay import Replay
 from livemesh.viewers.window.process import HEIGHT_PX, PANEL_PX
 
@@ -55,21 +56,14 @@ def test_the_window_has_a_timeline_for_keys_and_the_mouse(screen, result):  # no
         assert process.wait(60) == 0
 
 
-@pytest.mark.browser
-def test_the_page_has_a_timeline(result, tmp_path):
-    expect = pytest.importorskip("playwright.sync_api").expect
-    if not find_chromium():
-        pytest.skip("needs Chromium")
-    camera, errors = write_camera(tmp_path / "camera.y4m", [np.zeros((16, 16, 3), np.uint8)]), []
-    with running("view", result, "--view", "web", "--port", 0, "--no-open") as process, chromium(camera) as browser:
-        page = browser.new_page(viewport={"width": 900, "height": 500})
-        page.on("pageerror", lambda error: errors.append(error))
-        page.goto(printed(process, r"http://\S+"))
-        expect(page.locator("#clock")).to_contain_text("of 9.90 s", timeout=60_000)
-        page.locator("#position").fill("60")
-        expect(page.locator("#clock")).to_have_text("6.00 of 9.90 s", timeout=60_000)
-        expect(page.locator("#labels span")).to_have_text(["Person 0", "Person 3"])
-        page.screenshot(path=tmp_path / "page.png")
-        page.get_by_role("button", name="Play").click()
-        expect(page.locator("#clock")).not_to_have_text("6.00 of 9.90 s", timeout=60_000)
-    assert errors == []
+def test_other_clients_steer_the_replay_of_the_page(result):
+    async def main(url):
+        async with connected(url) as client:
+            await client.next("hello")
+            client.channel.send('{"type": "seek", "frame": 60}')
+            while (message := await client.next("result"))["playing"]:
+                pass
+            assert message["frame"] == 60
+
+    with running("view", result, "--view", "web", "--port", 0, "--no-open") as process:
+        asyncio.run(main(printed(process, r"http://\S+")))

@@ -19,6 +19,8 @@ import cv2
 import numpy as np
 import psutil
 import pytest
+from aiortc import RTCConfiguration, RTCPeerConnection, RTCRtpSender
+from aiortc.sdp import SessionDescription
 
 from livemesh.cli.bench.client import connected, encoded
 from livemesh.cli.commands.serve import serving
@@ -88,13 +90,15 @@ def test_on_loopback_other_origins_and_host_names_are_refused(models):
         assert json.loads(asyncio.run(call("GET", url))[1])["ice_servers"] == []
 
 
-def test_any_other_host_gets_https_a_token_and_a_qr_code(models, capsys):
-    with serving(parser().parse_args(["serve", "--host", "127.0.0.2", "--port", "0"]), models) as server:
+def test_any_other_host_gets_https_a_token_and_a_qr_code(models, capsys, tmp_path):
+    options = parser().parse_args(["serve", "--host", "127.0.0.2", "--port", "0", "--takes", str(tmp_path)])
+    with serving(options, models) as server:
         page, token = server.urls[0].split("#")
         printed = capsys.readouterr().out
         assert page.startswith("https://127.0.0.2:")
         assert server.urls[0] in printed
         assert "█" in printed
+        assert f"Takes are kept in {tmp_path}, for 24 hours" in printed
         assert status(f"{page}api/setup?{token}", ssl=False) == 200
         for path in ("setup", "body", "socket", "setup?token=é"):
             assert status(f"{page}api/{path}", ssl=False) == 403
@@ -110,6 +114,25 @@ def test_ice_servers_are_read_and_checked():
     for bad in ("relay.test", "turn:relay.test", "http://relay.test"):
         with pytest.raises(LivemeshError, match="--ice takes"):
             ice_server(bad)
+
+
+def test_h264_gets_the_start_bitrate_too(models):
+    async def main(url):
+        peer = RTCPeerConnection(RTCConfiguration([]))
+        codecs = sorted(RTCRtpSender.getCapabilities("video").codecs, key=lambda codec: "H264" not in codec.mimeType)
+        peer.addTransceiver("video", "sendonly").setCodecPreferences(codecs)  # In Safari's order.
+        peer.createDataChannel("livemesh")
+        answer = await call("POST", f"{url}api/offer", data=(await peer.createOffer()).sdp)
+        await peer.close()
+        return json.loads(answer[1])["sdp"]
+
+    with server_for(models) as server:
+        sdp = asyncio.run(main(server.urls[0]))
+    codecs = [codec for codec in SessionDescription.parse(sdp).media[0].rtp.codecs if codec.name != "rtx"]
+    assert [codec.name for codec in codecs] == ["H264", "H264", "VP8"]
+    assert all(codec.parameters["x-google-start-bitrate"] == "2500" for codec in codecs)
+    assert "profile-level-id" in codecs[0].parameters
+    assert all(sdp.count(f"a=fmtp:{codec.payloadType} ") == 1 for codec in codecs)
 
 
 def test_each_limit_is_refused_in_words(models, video, scratch):
@@ -136,7 +159,7 @@ def test_each_limit_is_refused_in_words(models, video, scratch):
     assert not any(scratch.iterdir())
 
 
-def test_sessions_share_nothing_and_a_recording_leaves_with_its_own(models, video, scratch):
+def test_sessions_share_nothing_and_a_recording_comes_as_a_zip(models, video, scratch):
     async def main(url):
         async with connected(url, video) as one, connected(url, video) as other:
             visits = [f"{url}api/visits/{(await client.next('hello'))['visit']}" for client in (one, other)]
@@ -228,7 +251,7 @@ def test_delay_and_memory_stay_flat_for_a_minute_with_a_slow_model(models, video
     assert used_mb[-1] - used_mb[1] < 30
 
 
-def test_a_killed_server_leaves_no_recording(scratch):
+def test_a_killed_server_leaves_no_upload(scratch):
     program = (
         "from livemesh.viewers.web.scratch import Scratch; kept = Scratch(); print(kept.path, flush=True); input()"
     )
@@ -266,7 +289,7 @@ def test_a_hundred_visitors_leave_nothing_behind(models, video, scratch):
 
     def left_after(count):
         asyncio.run(crowd(server.urls[0], count))
-        until(lambda: not server.routes.visits)
+        until(lambda: not server.routes.visits and not server.routes.studio.jobs)
         threads = [thread for thread in threading.enumerate() if not thread.name.startswith("asyncio_")]  # A pool.
         process, used_mb = psutil.Process(), memory_mb()
         return len(threads), process.num_threads() - threading.active_count(), process.num_fds(), used_mb

@@ -100,9 +100,10 @@ def _live(options: Namespace, lines: TextIO) -> None:
             recording.start(options.record, options.overwrite)
         if _run(session, consumers) and view == "web":
             recording.stop()
+            broadcast.has_ended = True
+            broadcast.say(_ENDED)
             if server.end_films("The recording ended here, with its source."):
                 print("The source has ended. The page's takes can be opened until Ctrl-C.", flush=True)
-                broadcast.say(_ENDED)
                 wait_for_ctrl_c()
             else:
                 server.close(_ENDED)

@@ -58,6 +58,7 @@ class Broadcast:
         """With a `replay`, watchers can steer it."""
         self.source = source
         self.status = ""
+        self.has_ended = False
         self.replay = replay
         self.watchers: frozenset[Watcher] = frozenset()
         self.on_result: Callable[[FrameResult], object] = lambda result: None

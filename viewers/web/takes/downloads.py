@@ -23,18 +23,18 @@ RESULT = "result"
 
 _LABELS = {OVERLAY: "Overlay", "report": "Report", RESULT: "Result"}
 _USES = {
-    OVERLAY: "The footage with the meshes drawn on it",
-    "report": "A page of joint angles and key frames",
-    "glb": "Animated figures for Blender, Unity and Unreal",
-    "bvh": "A skeleton for each person, for retargeting",
+    OVERLAY: "The footage with the meshes",
+    "report": "Joint angles and key frames",
+    "glb": "For Blender, Unity and Unreal",
+    "bvh": "Skeletons, for retargeting",
     "vrma": "An animation for VRM avatars",
-    "smpl": "SMPL parameters, for research code",
-    "csv": "Joint positions and angles, for spreadsheets",
-    "events": "Repetitions, jumps and steps, as a table",
+    "smpl": "Parameters, for research code",
+    "csv": "Joints and angles, as tables",
+    "events": "Repetitions, jumps and steps",
     "trc": "Markers and angles for OpenSim",
     "obj": "A mesh for every frame; large",
     "ply": "A mesh for every frame; large",
-    RESULT: "motion.npz, its summary and the overlay",
+    RESULT: "motion.npz, summary and overlay",
 }
 
 

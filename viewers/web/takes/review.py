@@ -86,8 +86,8 @@ class Review:
                 stream = container.streams.video[0]
                 ticks = [packet.pts for packet in container.demux(stream) if packet.pts is not None]
                 own_s = np.sort(ticks) * float(stream.time_base or 0)
+                if not ticks or len(ticks) < stream.frames:
+                    return None
         except (av.FFmpegError, IndexError):
-            return None
-        if len(own_s) < stream.frames or not len(own_s):
             return None
         return own_s if len(own_s) == len(times_s) else times_s  # A live recording's overlay may skip frames.

@@ -246,7 +246,10 @@ class StudioRoutes(ReviewRoutes):
         return web.json_response({"received": take.received_bytes})
 
     async def _film(self, request: web.Request) -> web.Response:
+        assert self._broadcast
         if self._existing(request) is None:
+            if self._broadcast.has_ended:
+                raise web.HTTPConflict(text=self._broadcast.status)
             name = request.query.get("name") or "Recording"
             self._studio.start_film(owner_of(request), request.match_info["id"], name, self._broadcast)
         return web.Response(status=204)

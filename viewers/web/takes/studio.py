@@ -270,8 +270,8 @@ class Studio:
     def _make_result(self, take: Take, choices: Choices, on_progress: OnProgress) -> str:
         """Gives the take's note."""
         settings = choices.applied_to(self._settings)
-        if take.kind == "film":  # Its pictures are those of results, which have been flipped already.
-            settings = replace(settings, mirror=False)
+        if take.kind == "film":  # Its pictures are those of results, which have been turned and flipped already.
+            settings = replace(settings, rotate=0, mirror=False)
         check_is_whole(take.footage)
         options = JobOptions(settings=settings, overlay=False, earlier="overwrite")
         outcome = run_job(take.footage, take.folder, options, lambda: self._models, on_progress)
@@ -280,4 +280,4 @@ class Studio:
             take.frames = len(motion)
             take.duration_s = float(motion.frame_time_s[-1] - motion.frame_time_s[0])
             write_preview(take, motion, begin_stage("Finishing", len(motion), on_progress))
-        return take.note or (outcome.note and take.without_paths(outcome.note))
+        return take.note or " ".join(take.without_paths(line) for line in (outcome.note, *outcome.notices) if line)

@@ -65,7 +65,7 @@ class Take:
     duration_s: float = 0.0
     frames: int = 0
     note: str = ""
-    """Why its footage ends where it does."""
+    """Why its footage ends where it does, or what else is to be known of it."""
     problem: str = ""
     """Why the last thing that was asked of it has not been done."""
 

@@ -3,7 +3,7 @@
 import { $, clamp, element, fillList, setText } from "../ui.js";
 
 const LABEL_PX = { height: 22, padding: 16, letter: 7 };
-const MAX_FULL_NAMES = 2;
+const MAX_FULL_NAMES = 2; // In a crowd, all but the chosen person go by their numbers alone.
 
 /** Label each person at `x`, `y`, in shares of the view. A label that would cover another moves up or down. */
 export function placeLabels(view, people, chosen) {
@@ -34,13 +34,16 @@ export function placeLabels(view, people, chosen) {
 export function listPeople(people, chosen, describe, onChoose) {
   const makeRow = ({ id, colour }) => {
     const button = coloured("button", colour);
-    button.append(element("b", {}, `Person ${id}`), element("span"));
+    button.append(element("b"), element("span"));
+    button.setAttribute("aria-label", `Person ${id}`);
     return element("li", {}, button);
   };
   fillList($("people"), people, makeRow, ({ firstChild: button }, person) => {
     button.setAttribute("aria-pressed", person.id === chosen);
     button.onclick = () => onChoose(person.id === chosen ? null : person.id);
-    setText(button.lastChild, describe(person));
+    const isNamed = people.length <= MAX_FULL_NAMES || person.id === chosen;
+    setText(button.firstChild, isNamed ? `Person ${person.id}` : String(person.id));
+    setText(button.lastChild, isNamed ? describe(person) : "");
   });
 }
 

@@ -110,7 +110,8 @@ export class Renderer {
   }
 
   skeleton(person, T_view_camera, opacity = 1) {
-    const { bones, joints } = skeleton(person, this.body.parents, T_view_camera);
+    const focalPx = this.view.lens[0] * this.gl.canvas.clientWidth;
+    const { bones, joints } = skeleton(person, this.body.parents, T_view_camera, focalPx);
     this.triangles(bones, IDENTITY, [...person.colour.map((level) => level / 255), opacity]);
     this.triangles(joints, IDENTITY, [1, 1, 1, opacity]);
   }

@@ -8,7 +8,7 @@ const NOSE = 0; // Among the keypoints.
 const BONE_M = 0.028;
 const FINGER_M = 0.008;
 const JOINT_RADIUS_M = 0.024;
-const MIN_ANGLE = 0.004; // Far away, a bone is widened to this, so that it still shows.
+const MIN_BONE_PX = 2; // Far away, a bone is widened to this, so that it still shows.
 const SIDES = 14;
 
 export const moved = (T, point) => T.slice(0, 3).map((row) => dot(row, point) + row[3]);
@@ -33,10 +33,10 @@ export function disc(centre, u, v, radius) {
 }
 
 /** The bones and the joints of what `Body.pose` gave, in the frame of the view, which they face. */
-export function skeleton(person, parents, T_view_camera) {
+export function skeleton(person, parents, T_view_camera, focalPx) {
   const points = person.joints.map((joint) => moved(T_view_camera, joint));
   const count = person.hand_confidence.some(Boolean) ? points.length : BODY_JOINTS;
-  const widening = Math.max((MIN_ANGLE * points[0][2]) / BONE_M, 1);
+  const widening = Math.max((MIN_BONE_PX * points[0][2]) / focalPx / BONE_M, 1);
   const bone = (a, b, width) => strip(a, b, a, widening * width);
   const bones = points.slice(1, count).flatMap((point, n) => {
     return bone(points[parents[n + 1]], point, n + 1 < BODY_JOINTS ? BONE_M : FINGER_M);

@@ -87,7 +87,7 @@ export class LiveScreen {
     $("cameras").disabled = $("countdown").disabled = $("takes").inert = $("open").disabled = isLocked;
     if (!source) return;
     this.#figures.expire();
-    $("record").disabled = !isLocked && !(source.link?.visit && !source.status?.endsWith("has ended."));
+    $("record").disabled = !isLocked && !source.link?.visit;
     const leftS = limits.recording_s - (recording?.seconds ?? 0);
     const time = leftS < WARNING_S ? `${Math.max(Math.ceil(leftS), 0)} s left` : clock(Math.floor(recording?.seconds ?? 0));
     setText($("record"), recording ? `Stop ${time}` : this.#cancelCountdown ? "Cancel" : "Record");

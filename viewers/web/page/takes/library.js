@@ -18,6 +18,7 @@ export function keptWords({ takes_folder, limits }) {
 /** What is being done to a take, in a word or two, and how far that has come; or null if nothing is. */
 export function activity({ upload, state, kind, progress }) {
   if (upload?.problem) return null;
+  if (upload?.isGrowing) return { words: "Recording", share: NaN };
   if (upload) return { words: kind === "file" ? "Uploading" : "Saving", share: upload.sent / upload.size };
   if (state === "receiving") return { words: kind === "file" ? "Uploading" : "Recording", share: NaN };
   if (state !== "waiting") return null;

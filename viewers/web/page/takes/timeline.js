@@ -41,7 +41,6 @@ export class Timeline {
           const span = element("i", { className, title });
           const percent = (frames) => `${(100 * frames) / Math.max(this.#times.length - 1, 1)}%`;
           Object.assign(span.style, { left: percent(first), width: percent(last - first) });
-          if (people.length === 1) span.style.setProperty("--colour", `rgb(${person.colour})`);
           return span;
         }),
       );

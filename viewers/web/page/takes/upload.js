@@ -37,6 +37,10 @@ export class Upload {
     queueMicrotask(() => this.#run());
   }
 
+  get isGrowing() {
+    return this.#note === null;
+  }
+
   add(blob) {
     this.#parts.push(blob);
     this.size += blob.size;
@@ -64,7 +68,7 @@ export class Upload {
         if (!isKnown || this.sent < this.size) {
           await this.#sendPiece();
           isKnown = true;
-        } else if (this.#note === null) {
+        } else if (this.isGrowing) {
           await sleep(IDLE_MS);
           continue;
         } else {
