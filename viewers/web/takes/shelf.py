@@ -66,6 +66,7 @@ class Shelf:
     def forget(self, take: Take) -> None:
         """Take it off the list. Its folder is the caller's to delete."""
         self._takes.pop((take.owner, take.id), None)
+        self._bytes.pop(take, None)
         self._release(take)
 
     def check_queue(self, owner: str) -> None:
@@ -85,6 +86,7 @@ class Shelf:
         others = sum(self._bytes.get(other, 0) for other in self.all() if other.expires_s and other is not take)
         if others + self._bytes[take] + more_bytes > self._limits.kept_bytes:
             raise LivemeshError("The server's room for takes is full. Delete one of yours, or try again later.")
+        self._bytes[take] += more_bytes
 
     def close(self) -> None:
         for take in list(self._claims):
