@@ -59,6 +59,7 @@ class ReviewRoutes:
     def __init__(self, identity: str) -> None:
         """`identity` differs between servers that need a page to start afresh."""
         self._identity = identity
+        self._run = secrets.token_hex(8)
         self._making = asyncio.Semaphore(DOWNLOADS_AT_ONCE)
 
     def routes(self) -> list[web.RouteDef]:
@@ -105,9 +106,8 @@ class ReviewRoutes:
         raise web.HTTPNotFound(text="There is no such take.")
 
     async def _list(self, request: web.Request) -> web.Response:
-        return web.json_response(
-            {"server": self._identity, "takes": list(map(self._described, self._takes_of(request)))}
-        )
+        takes = [self._described(take) for take in self._takes_of(request)]
+        return web.json_response({"server": self._identity, "run": self._run, "takes": takes})
 
     async def _outline(self, request: web.Request) -> web.Response:
         review = await self._review(self._take(request))

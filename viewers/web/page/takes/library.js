@@ -36,6 +36,7 @@ export class Library {
   #chosen = null;
   #stored = [];
   #server = null;
+  #contact = null;
   #asked = 0;
   #answered = 0;
   #askedAt = 0;
@@ -66,9 +67,9 @@ export class Library {
   async refresh() {
     try {
       await this.#ask();
-      if (this.trouble) this.on.reachable();
       this.trouble = "";
     } catch (error) {
+      this.#reached(error.status);
       this.trouble = reasonOf(error);
     }
     this.show();
@@ -102,12 +103,19 @@ export class Library {
   async #ask() {
     const number = ++this.#asked;
     this.#askedAt = performance.now();
-    const { server, takes } = await (await api("takes", { signal: AbortSignal.timeout(PATIENCE_MS) })).json();
+    const { server, run, takes } = await (await api("takes", { signal: AbortSignal.timeout(PATIENCE_MS) })).json();
     if (number < this.#answered) return; // It was overtaken.
     this.#answered = number;
     this.#stored = takes;
+    this.#reached(run);
     // Another source or result is at this address now.
     if ((this.#server ??= server) !== server && !Upload.unsent.size) location.reload();
+  }
+
+  /** `contact` is the id of the server's run, the status of its refusal, or nothing if it did not answer. */
+  #reached(contact) {
+    if (contact && this.#contact !== null && contact !== this.#contact) this.on.reachable();
+    this.#contact = contact;
   }
 
   async #poll() {
