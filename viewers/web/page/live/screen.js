@@ -189,7 +189,8 @@ export class LiveScreen {
 
   #dropped(source) {
     if (source !== this.#source) return;
-    this.#tellOfLoss("The connection was lost", "Trying again. Is the server still running?", []);
+    // A browser does not tell a page why a WebSocket was refused, but the list of takes will have been told.
+    this.#tellOfLoss("The connection was lost", `${this.library.trouble} Trying again.`.trim(), []);
     setTimeout(() => this.#connect(source), RETRY_MS);
   }
 
