@@ -17,7 +17,7 @@ from livemesh.scene.results.rows import posed
 from livemesh.stream import Models, Motion, Settings, capture
 from livemesh.stream.parts import silhouette
 from livemesh.stream.session import Session
-from livemesh.trackers.camera.floor import soles
+from livemesh.trackers.body.supports import body_points
 
 MARKER_HEIGHTS_M = {"lab_squat": 1.70, "lab_walk": 1.62}
 PLANTED_M_S = 0.15
@@ -71,7 +71,9 @@ class Clip:
 def marker(clip: Clip) -> None:
     true, (motion, scores) = clip.truth["joints3d"][:, 0], clip.run()
     world, rows = motion.shots[0].T_world_camera, motion.rows
-    feet = (motion.body.points(soles(motion.body), *posed(rows)) @ world[:3, :3].T + world[:3, 3]).reshape(-1, 2, 2, 3)
+    feet = (
+        motion.body.points(body_points(motion.body), *posed(rows))[:, [0, 2, 1, 3]] @ world[:3, :3].T + world[:3, 3]
+    ).reshape(-1, 2, 2, 3)
     planted, lower = clip.speeds(true[:, 15:]) < PLANTED_M_S, feet[..., 1].argmin(2)[..., None]
     speed, height = (np.take_along_axis(a, lower, 2)[..., 0][planted] for a in (clip.speeds(feet), abs(feet[..., 1])))
     peak = clip.speeds(rows["keypoints3d"][:, 15:]).max() / np.nanmax(clip.speeds(true[:, 15:]))

@@ -35,6 +35,7 @@ class RenderedClip:
         self.camera = Camera.from_vfov(rng.uniform(40, 55), (800, 600))
         above = rng.uniform(0, 0.25)
         R_camera_world = turn(X, np.array(np.pi + above)) @ turn(Y, np.array(rng.uniform(0, 7)))
+        self.up_camera = R_camera_world[:, 1]
         self.rotations[:, 0] = R_camera_world @ self.rotations[:, 0]
         distance_m = rng.uniform(2.9, 4) + 0.7 * np.ptp(places, axis=0).max()
         self.transl = (places - places.mean(0)) @ R_camera_world.T + (0, 0, distance_m)

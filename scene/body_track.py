@@ -10,7 +10,7 @@ import numpy as np
 
 from .arrays import Array
 from .body import BodyModel
-from .storage import new_records, windows
+from .storage import new_records
 
 WINDOW_ROWS = 1500
 MARGIN_ROWS = 250
@@ -26,6 +26,16 @@ class Bodies(NamedTuple):
     """(n, betas)"""
     transl: Array
     """(n, 3)"""
+
+
+class FitEvidence(NamedTuple):
+    """What each row was fitted to, in its own camera's frame: the fields of `fitter.Targets`, and its first guess."""
+
+    rays: Array
+    ray_weights: Array
+    positions: Array
+    position_weights: Array
+    prior_rotations: Array
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -47,8 +57,10 @@ class BodyTrack:
     """(n,) the inverse of each row's variance, from 0 to 1."""
     refined: Array
     """(n, joints) above 0 for each joint that a part has measured more precisely than the body's networks do."""
+    evidence: FitEvidence | None = None
+    """Kept until the motion has been fitted."""
     parts: Mapping[str, Array] = field(default_factory=dict)
-    """The result columns that parts have filled, by name."""
+    """The result columns that parts and later steps have filled, by name."""
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -73,16 +85,20 @@ class BodyTrack:
         pelvis_before = self.transl + pelvis[0] + self.betas @ pelvis[1:]
         betas = scale * self.betas + (scale - 1) * _growth(body)
         transl = scale * pelvis_before - pelvis[0] - betas @ pelvis[1:]
-        return replace(self, betas=betas, transl=transl, lifted3d=scale * self.lifted3d)
+        evidence = self.evidence and self.evidence._replace(positions=scale * self.evidence.positions)
+        return replace(self, betas=betas, transl=transl, lifted3d=scale * self.lifted3d, evidence=evidence)
 
-    def in_windows(self, step: Callable[["BodyTrack"], "BodyTrack"], scratch: Path | None = None) -> "BodyTrack":
-        """The track after `step`, in bounded memory."""
-        pieces = (step(self[read])[keep] for read, keep in windows(len(self), WINDOW_ROWS, MARGIN_ROWS))
-        return BodyTrack.joined(pieces, len(self), scratch)
+    def turned(self, body: BodyModel, R: Array) -> "BodyTrack":
+        """The track along other axes, from the same camera. `R` is (n, 3, 3)."""
+        rest_pelvis = body.rest_joints[0, 0] + self.betas @ body.rest_joints[1:, 0]
+        rotations = self.rotations.astype(float)
+        rotations[:, 0] = R @ rotations[:, 0]
+        transl = (R @ (self.transl + rest_pelvis)[..., None])[..., 0] - rest_pelvis
+        return replace(self, rotations=rotations, transl=transl, lifted3d=self.lifted3d @ R.mT)
 
     @staticmethod
     def joined(pieces: Iterable["BodyTrack"], count: int, scratch: Path | None = None) -> "BodyTrack":
-        """One track from pieces that have `count` rows in all. It is in single precision, and on disk if it is long."""
+        """One track from the next pieces, which have `count` rows. It is in single precision, and if long on disk."""
         start = 0
         for piece in pieces:
             arrays = piece._arrays()
@@ -92,18 +108,26 @@ class BodyTrack:
                 records = new_records(count, record, scratch)
             for name, values in arrays.items():
                 records[name][start : start + len(piece)] = values
-            start += len(piece)
+            if (start := start + len(piece)) == count:
+                break
         return piece._with_arrays({name: records[name] for name in arrays})
 
     def _arrays(self) -> dict[str, Array]:
-        return {name: getattr(self, name) for name in _ARRAYS} | dict(self.parts)
+        return (
+            {name: getattr(self, name) for name in _ARRAYS}
+            | dict(self.parts)
+            | (self.evidence._asdict() if self.evidence else {})
+        )
 
     def _with_arrays(self, arrays: Mapping[str, Array]) -> "BodyTrack":
         parts = {name: arrays[name] for name in self.parts}
-        return BodyTrack(track_id=self.track_id, parts=parts, **{name: arrays[name] for name in _ARRAYS})
+        evidence = self.evidence and FitEvidence(*(arrays[name] for name in FitEvidence._fields))
+        return BodyTrack(
+            track_id=self.track_id, parts=parts, evidence=evidence, **{name: arrays[name] for name in _ARRAYS}
+        )
 
 
-_ARRAYS = [each.name for each in fields(BodyTrack) if each.name not in ("track_id", "parts")]
+_ARRAYS = [each.name for each in fields(BodyTrack) if each.name not in ("track_id", "parts", "evidence")]
 
 
 @cache

@@ -40,6 +40,9 @@ LANDMARKS = (
 )
 """The 33 points of MediaPipe's landmark network, in its order."""
 
+CONTACTS = (*_both("heel", "toe", "knee", "hand", "elbow"), "seat", "back")
+"""The parts of a body that may rest on something."""
+
 
 def indices(names: tuple[str, ...], *parts: str) -> Array:
     """Where the parts stand in `names`. A part with two sides gives its left, then its right."""

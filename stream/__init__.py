@@ -18,7 +18,7 @@ from ..scene.results.motion import Motion
 from .frame_by_frame import MediaPipeMeshes, Tracker
 from .session import Session
 from .settings import Settings
-from .solve.offline import with_heights
+from .solve.heights import with_heights
 from .sources.arrays import Arrays
 from .sources.files import open_source
 

@@ -9,14 +9,16 @@ import numpy as np
 
 from ..scene.arrays import Array
 from ..trackers.camera.lens import LensCues
+from ..trackers.camera.motion.corners import CORNER
 from ..trackers.camera.shots import CameraEvidence
 from .ledger import Ledger, Note
 from .observation import Observation, Sightings
 
-VERSION = 1
+VERSION = 2
 """Raise it whenever observing changes, so that what earlier releases kept is discarded."""
 
-_FRAME = np.dtype([("time_s", "f8"), ("size_px", "i4", (2,)), ("after_cut", "?"), ("has_moved", "?")])
+_FRAME = np.dtype([("time_s", "f8"), ("size_px", "i4", (2,)), ("after_cut", "?"), ("corners", "i8", (2,))])
+"""`corners` is the range of the frame's in their own table, or -1 twice for None."""
 
 
 class ObservationLog:
@@ -38,22 +40,30 @@ class ObservationLog:
 
     def __iter__(self) -> Iterator[Observation]:
         """The observations that are there when it is called."""
+        return self.of_frames(range(len(self)))
+
+    def of_frames(self, frames: range) -> Iterator[Observation]:
         people = self.sightings()
-        frames = self._ledger.table("frames")
-        starts = np.searchsorted(people.frame, np.arange(len(frames) + 1))
-        for n, frame in enumerate(frames):
-            time_s, size_px, after_cut, has_moved = frame.tolist()
-            camera = CameraEvidence(tuple(size_px.tolist()), after_cut, has_moved, self._lens_cues.get(n))
-            yield Observation(n, time_s, camera, people[starts[n] : starts[n + 1]])
+        table = self._ledger.table("frames")
+        all_corners = self._ledger.table("corners")
+        starts = np.searchsorted(people.frame, np.arange(frames.start, frames.stop + 1))
+        for n, own in zip(frames, map(slice, starts, starts[1:]), strict=True):
+            time_s, size_px, after_cut, (first, stop) = table[n].tolist()
+            corners = None if first < 0 else all_corners[first:stop]
+            camera = CameraEvidence(tuple(size_px.tolist()), after_cut, corners, self._lens_cues.get(n))
+            yield Observation(n, time_s, camera, people[own])
 
     def add(self, observation: Observation) -> None:
         camera = observation.camera
-        frame = np.array([(observation.time_s, camera.size_px, camera.after_cut, camera.has_moved)], _FRAME)
+        corners = np.empty(0, CORNER) if camera.corners is None else camera.corners
+        first = self._ledger.count("corners")
+        span = (-1, -1) if camera.corners is None else (first, first + len(corners))
+        frame = np.array([(observation.time_s, camera.size_px, camera.after_cut, span)], _FRAME)
         note = None
         if camera.lens_cues:
             self._lens_cues[len(self)] = camera.lens_cues
             note = {"frame": len(self), "lens_cues": camera.lens_cues._asdict()}
-        self._ledger.add(note, frames=frame, people=observation.people.records)
+        self._ledger.add(note, frames=frame, people=observation.people.records, corners=corners)
 
     def end(self, damage: str) -> None:
         self.ending = damage
@@ -74,7 +84,7 @@ class ObservationLog:
 
 
 def _tables(nobody: Sightings) -> dict[str, np.dtype[Any]]:
-    return {"frames": _FRAME, "people": nobody.records.dtype}
+    return {"frames": _FRAME, "people": nobody.records.dtype, "corners": CORNER}
 
 
 def _lens_cues(note: Note) -> LensCues:

@@ -13,7 +13,7 @@ from ..scene.body import BodyModel
 from ..scene.camera_track import CameraTrack
 from ..scene.results.floor_guess import with_guessed_floors
 from ..scene.results.frames import FrameResult, Shot, row_type
-from ..scene.results.motion import Choices, Motion, find_body, from_version_1, shot_from, shot_values
+from ..scene.results.motion import Motion, find_body, from_version_1, shot_from, shot_values
 from ..scene.storage import new_records
 from .ledger import Ledger, Note, read_journal
 
@@ -40,10 +40,22 @@ class Recording:
         self._shot_count = 0
 
     @classmethod
-    def begin(cls, folder: Path, body: BodyModel, source: str, mirrored: bool, **run: object) -> "Recording":
+    def begin(
+        cls, folder: Path, body: BodyModel, source: str, mirrored: bool, rotated_deg: int = 0, **run: object
+    ) -> "Recording":
         """`folder` is emptied first. `run` is anything else to keep with the results."""
         shutil.rmtree(folder, ignore_errors=True)
-        return cls(folder, body, {"body": [body.name, body.hash], "source": source, "mirrored": mirrored, "run": run})
+        return cls(
+            folder,
+            body,
+            {
+                "body": [body.name, body.hash],
+                "source": source,
+                "mirrored": mirrored,
+                "rotated_deg": rotated_deg,
+                "run": run,
+            },
+        )
 
     def __len__(self) -> int:
         return self._ledger.count("frames")
@@ -107,8 +119,8 @@ class LeftRecording:
             cameras = from_version_1(cameras, rows)
         else:
             cameras = with_guessed_floors(_in_last_world(cameras, frames), rows)
-        about = self._about["source"], stopped_early, self._about["mirrored"], Choices(plants_feet=False)
-        return Motion(rows, cameras, self._body, *about)
+        about = self._about["source"], stopped_early, self._about["mirrored"]
+        return Motion(rows, cameras, self._body, *about, rotated_deg=self._about.get("rotated_deg", 0))
 
     def close(self) -> None:
         self._tables = {name: np.empty(len(table), []) for name, table in self._tables.items()}

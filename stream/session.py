@@ -140,7 +140,7 @@ class Session:
             for observation in observations:
                 recording.add(solver.step(observation))
             motion = recording.motion()
-        return replace(motion, choices=motion.choices._replace(sized_ids=frozenset(solver.sized_ids)))
+        return replace(motion, sized_ids=frozenset(solver.sized_ids))
 
     def _logged(self, log: ObservationLog, folder: Path, on_frame: Callable[[], object]) -> Generator[Observation]:
         """Every frame's observation: those that `log` has, and then the others as they are added to it."""

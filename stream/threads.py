@@ -5,9 +5,10 @@ import queue
 import threading
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Executor, Future
 from contextlib import closing, contextmanager, suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 
@@ -61,6 +62,19 @@ def peeking(items: Iterator[Item], most: int) -> Iterator[tuple[Item, Iterator[I
         yield item, following()
         while early:
             yield early.popleft(), following()
+
+
+def in_order(
+    pool: Executor, function: Callable[..., Item], jobs: Iterable[tuple[Any, ...]], ahead: int
+) -> Iterator[Item]:
+    """As `pool.map` over tuples of arguments, but with at most `ahead` results held."""
+    waiting: deque[Future[Item]] = deque()
+    for arguments in jobs:
+        waiting.append(pool.submit(function, *arguments))
+        if len(waiting) > ahead:
+            yield waiting.popleft().result()
+    while waiting:
+        yield waiting.popleft().result()
 
 
 class Stopwatch:

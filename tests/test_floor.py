@@ -1,17 +1,15 @@
 import json
-from dataclasses import replace
 
 import numpy as np
 import pytest
 from pytest import approx
 
 from livemesh.scene.results.frames import row_type
-from livemesh.scene.results.motion import Choices
 from livemesh.scene.results.rows import height_m, tracks_of
 from livemesh.scene.rotations import matrix_to_rotvec, rotvec_to_matrix
 from livemesh.stream import LivemeshError, load, with_heights
-from livemesh.stream.solve.grounding import ground
-from livemesh.trackers.camera.floor import soles
+from livemesh.stream.solve.world import stances_of
+from livemesh.trackers.camera.floor import find_floor
 
 from .staged import staged
 
@@ -31,23 +29,24 @@ def standing(body, track_id, x_m, z_m, heights_m=0.0, frames=120):
     return rows
 
 
-def soles_in_world(track, body, T_world_camera):
-    return body.points(soles(body), *track.bodies) @ T_world_camera[:3, :3].T + T_world_camera[:3, 3]
+def floor_of(rows, body, lines=KNOWN_UP, sized_ids=()):
+    """For a fixed camera."""
+    turns = np.tile(np.eye(3), (rows["frame"].max() + 1, 1, 1))
+    stances = stances_of(tracks_of(rows), body, turns, 0)
+    return find_floor(stances, turns, np.zeros((len(turns), 3)), lines, np.zeros((3, 3)), sized_ids)
 
 
-def test_wobbling_feet_are_planted_and_a_jump_stays_a_jump(body):
-    times_s = np.arange(120) / 60
-    jump_m = (0.3 - 4.9 * (times_s - 1) ** 2).clip(0)
-    rows = standing(body, 0, 0.3, -4, jump_m)
-    rows["transl"] *= 1 + 0.01 * np.sin(6 * times_s)[:, None]
-    rows["pose"][:, 1, 0] = 0.015 * np.sin(9 * times_s)
-    (track,), world = ground(tracks_of(rows), body, KNOWN_UP, (), plants_feet=True)
-    feet, down = soles_in_world(track, body, world), abs(times_s - 1) > 0.35
+def test_the_floor_is_under_the_feet_of_someone_who_jumps(body):
+    jump_m = (0.3 - 4.9 * (np.arange(120) / 60 - 1) ** 2).clip(0)
+    world = floor_of(standing(body, 0, 0.3, -4, jump_m), body).T_upright_start
     assert world[1] == approx([*R_CAMERA_WORLD[:, 1], CAMERA_HEIGHT_M], abs=0.02)
     assert np.linalg.det(world) == approx(1)
-    assert np.median(np.linalg.norm(np.gradient(feet, axis=0)[down], axis=2)) * 60 < 0.01
-    assert abs(feet[down, :, 1]).max() < 0.01
-    assert feet[..., 1].min(1).max() == approx(0.3, abs=0.03)
+
+
+def test_lines_that_would_put_the_camera_under_the_floor_are_not_believed(body):
+    wrong_up = rotvec_to_matrix(np.array([-0.25, 0, 0])) @ R_CAMERA_WORLD[:, 1]
+    floor = floor_of(standing(body, 0, 0.3, -7), body, 3000 * (np.eye(3) - np.outer(wrong_up, wrong_up)))
+    assert floor.camera_height_m == approx(CAMERA_HEIGHT_M, abs=0.1)
 
 
 def test_the_floor_sizes_a_tall_adult_and_a_child_but_not_someone_on_a_box(body):
@@ -60,15 +59,16 @@ def test_the_floor_sizes_a_tall_adult_and_a_child_but_not_someone_on_a_box(body)
     for person, size in zip(people[1:3], (1.08, 0.7), strict=True):  # Each is first taken for an average adult.
         person["transl"] = (person["transl"] - R_CAMERA_WORLD[:, 1] * body.template[:, 1].min() * (size - 1)) / size
     rows = np.concatenate(people)
-    tracks, _ = ground(tracks_of(rows), body, KNOWN_UP, [0], plants_feet=True)
+    floor = floor_of(rows, body, sized_ids=[0])
+    tracks = [floor.sized(track, body) for track in tracks_of(rows)]
+    assert floor.footings[3].level_m == approx(0.6, abs=0.03)
     sizes = [height_m(body, track.betas[0]) / height_m(body, np.zeros(11)) for track in tracks]
     assert sizes == approx([1, 1.08, 0.7, 1], abs=0.02)
 
 
 def test_up_comes_from_bodies_alone_when_there_are_no_lines(body):
     rows = standing(body, 0, 0.3, -4)
-    _, world = ground(tracks_of(rows), body, np.zeros((3, 3)), (), plants_feet=False)
-    assert world[1, :3] @ R_CAMERA_WORLD[:, 1] > np.cos(np.radians(3))
+    assert floor_of(rows, body, np.zeros((3, 3))).up @ R_CAMERA_WORLD[:, 1] > np.cos(np.radians(3))
 
 
 @pytest.mark.parametrize("causal", [False, True])
@@ -100,7 +100,7 @@ def test_heights_given_afterwards_keep_the_earlier_choices(body, tmp_path):
     places = [np.tile((x_m, -body.template[:, 1].min(), -4), (60, 1)) for x_m in (-1, 1)]
     motion = staged(body, times_s, {n: (np.arange(60), pose, place) for n, place in enumerate(places)})
     motion.rows["visibility"] = 1
-    with_heights(replace(motion, choices=Choices(plants_feet=False)), {0: 1.6}).save(tmp_path / "motion.npz")
+    with_heights(motion, {0: 1.6}).save(tmp_path / "motion.npz")
     rows = with_heights(load(tmp_path), {1: 1.75}).rows
     assert [height_m(body, betas) for betas in rows["betas"][:2]] == approx([1.6, 1.75], abs=1e-3)
     assert rows["pose"][:, 1:] == approx(motion.rows["pose"][:, 1:], abs=1e-5)

@@ -1,7 +1,6 @@
 import json
 
 import av
-import cv2
 import numpy as np
 import PIL.Image
 import pytest
@@ -105,12 +104,3 @@ def test_the_lens_is_estimated_again_after_a_cut(run, shared, tmp_path):
     shots = run(write_video(tmp_path / "a.mp4", frames)).shots
     true_deg = [json.loads((clip / "truth.json").read_text())["vfov_deg"] for clip in clips]
     assert [shot.camera.vfov_deg for shot in shots] == approx(true_deg, abs=4)
-
-
-@pytest.mark.parametrize("causal", [False, True])
-def test_a_moving_camera_is_reported_and_gets_no_floor(run, demo_frames, base, tmp_path, causal):
-    pan = [cv2.resize(frame[262:, 650 - 3 * n :][:, :400], (400, 400)) for n, frame in enumerate(demo_frames)]
-    moving, fixed = (run(video, causal=causal).shots[-1] for video in (write_video(tmp_path / "a.mp4", pan), base))
-    assert (moving.camera_moves, moving.T_world_camera) == (True, None)
-    assert not fixed.camera_moves
-    assert fixed.T_world_camera[1, 1] < -0.9

@@ -230,7 +230,7 @@ def test_scale_exports_the_same_people_again_and_keeps_the_overlay(command, job,
     before = contents(out)
     assert command("scale", out, "--height", "3=1.3", "--out", out, "--overwrite")[0] == 0
     assert contents(out).keys() == before.keys()
-    assert {name for name, _ in contents(out).items() & before.items()} == {"angles.csv"}  # Size changes no angle.
+    assert {name for name, _ in contents(out).items() & before.items()} == {"angles.csv", "person_3.mot"}  # Angles.
     assert {line["person"] for line in table(out / "joints.csv")} == {"3"}
 
     job(out := tmp_path / "drawn", overlay=True)

@@ -1,4 +1,3 @@
-import cv2
 import numpy as np
 import pytest
 from pytest import approx
@@ -12,7 +11,6 @@ from livemesh.trackers.body.flips import FlipMender, relabelled
 from livemesh.trackers.body.history import History
 from livemesh.trackers.body.smoothing import Smoother
 from livemesh.trackers.camera.cuts import CutFinder
-from livemesh.trackers.camera.stillness import Stillness
 
 FACING_CAMERA = np.diag([1.0, -1, -1])
 
@@ -134,17 +132,6 @@ def test_a_cut_is_found_but_not_a_pan_or_a_change_of_exposure(demo_frames):
     frames = [*pan, pan[-1] // 2, pan[-1], demo_frames[0][::-1, :400], demo_frames[1][::-1, :400]]
     finder = CutFinder()
     assert [n for n, frame in enumerate(frames) if finder.is_cut(frame)] == [len(pan) + 2]
-
-
-@pytest.mark.parametrize(("pan_px", "walk_px"), [(0, 6), (1, 0), (4, 0), (2, 6)])
-def test_the_camera_moves_when_the_scene_does_whatever_a_patterned_person_does(pan_px, walk_px):
-    rng, stillness = np.random.default_rng(0), Stillness()
-    wall, shirt = (cv2.GaussianBlur(rng.normal(128, contrast, (180, 420)), (0, 0), 2) for contrast in (30, 500))
-    for n in range(20):
-        picture, left = wall[:, n * pan_px :][:, :320].copy(), 20 + n * walk_px
-        picture[:, left : left + 170] = shirt[:, :170]
-        stillness.update(picture.clip(0, 255).astype(np.uint8), n / 10, [np.array([left, 0, left + 170, 180])])
-    assert stillness.moved == (pan_px > 0)
 
 
 def test_a_row_with_no_trust_at_all_is_smoothed_over(body):

@@ -23,7 +23,7 @@ MAX_STEP_RAD = 0.5
 _LIMIT_RAD = 0.01
 """The standard deviation of a joint limit, and the margin at which it starts to push back."""
 _SHIFT = 3
-_TURNS = 6
+FIRST_TURN = 6
 """Offsets into the unknowns: the translation, the 3D points' shift, three for each joint, then any free betas."""
 
 _MIN_START_DEPTH_M = 0.25
@@ -79,12 +79,74 @@ def fit(body: BodyModel, points: PointSet, start: Bodies, targets: Targets, prio
     return fitted
 
 
+def normal_equations(
+    body: BodyModel, points: PointSet, bodies: Bodies, prior_rotations: Array, targets: Targets, priors: Priors
+) -> tuple[Array, Array]:
+    """J'J and -J'r of each body's own terms, with its shape held."""
+    size = FIRST_TURN + 3 * bodies.rotations.shape[1]
+    normals = np.zeros((len(bodies.betas), size + 1, size))
+    state = Bodies(*map(doubles, bodies)), doubles(prior_rotations), Targets(*map(doubles, targets))
+    _linearise_each(*state, points, priors, doubles(body.rest_joints), body.parents, normals)
+    return normals[:, :size], normals[:, size]
+
+
+def point_jacobians(body: BodyModel, points: PointSet, bodies: Bodies, R_world_camera: Array) -> Array:
+    """(n, points, 3, unknowns) how the points move, along the world's axes, with each unknown."""
+    jacobians = np.zeros((len(bodies.betas), points.point[-1] + 1, 3, FIRST_TURN + 3 * bodies.rotations.shape[1]))
+    model = doubles(body.rest_joints), body.parents
+    _differentiate_each(Bodies(*map(doubles, bodies)), doubles(R_world_camera), points, *model, jacobians)
+    return jacobians
+
+
+@kernel
+def _linearise_each(
+    bodies: Bodies, prior_rotations: Array, targets: Targets, points: PointSet, priors: Priors,
+    rest_joints: Array, parents: Array, normals: Array,
+) -> None:  # fmt: skip
+    shift = np.zeros(3)
+    for n in range(len(normals)):
+        normal = normals[n]
+        rotations = bodies.rotations[n]
+        orientation, position, _ = pose_joints(rotations, bodies.betas[n], bodies.transl[n], rest_joints, parents)
+        terms = pose_terms(rotations, bodies.betas[n], orientation, position, points.joint, points.weight, points.lever)
+        _best_shift(terms, points.point, targets.positions[n], targets.position_weights[n], shift)
+        _add_points(
+            normal, len(rotations), orientation, position, terms, shift, points, targets, n, rest_joints, parents
+        )
+        _add_priors(normal, rotations, prior_rotations[n], priors)
+        for i in range(normal.shape[1]):
+            for j in range(i):
+                normal[j, i] = normal[i, j]
+
+
+@kernel
+def _differentiate_each(
+    bodies: Bodies, turns: Array, points: PointSet, rest_joints: Array, parents: Array, jacobians: Array
+) -> None:
+    jacobian = np.empty((3, jacobians.shape[3]))
+    at = np.empty(3)
+    arms = np.empty((len(parents), 3))
+    for n in range(len(jacobians)):
+        rotations = bodies.rotations[n]
+        orientation, position, _ = pose_joints(rotations, bodies.betas[n], bodies.transl[n], rest_joints, parents)
+        terms = pose_terms(rotations, bodies.betas[n], orientation, position, points.joint, points.weight, points.lever)
+        t = len(terms[:0])  # A literal 0 would have `_locate` compiled twice.
+        for k in range(jacobians.shape[1]):
+            t = _locate(
+                k, t, len(rotations), orientation, position, terms, points, rest_joints, parents, arms, at, jacobian
+            )
+            for row in range(3):
+                for column in range(3):
+                    for i in range(jacobians.shape[3]):
+                        jacobians[n, k, row, i] += turns[n, row, column] * jacobian[column, i]
+
+
 @kernel
 def _fit_each(
     bodies: Bodies, targets: Targets, points: PointSet, priors: Priors, rest_joints: Array, parents: Array, steps: int
 ) -> None:
     joints = bodies.rotations.shape[1]
-    first_beta = _TURNS + 3 * joints
+    first_beta = FIRST_TURN + 3 * joints
     size = first_beta + len(priors.beta_weights)
     turn = np.empty((3, 3))
     shift = np.zeros(3)
@@ -108,7 +170,7 @@ def _fit_each(
                 normal[size, first_beta + b] -= weight**2 * (betas[b] - start_betas[b])
             change = _solve(normal)
             largest_rad = MAX_STEP_RAD
-            for i in range(_TURNS, first_beta):
+            for i in range(FIRST_TURN, first_beta):
                 largest_rad = max(largest_rad, abs(change[i]))
             for i in range(size):
                 change[i] *= MAX_STEP_RAD / largest_rad
@@ -116,7 +178,9 @@ def _fit_each(
                 transl[axis] += change[axis]
                 shift[axis] += change[_SHIFT + axis]
             for j in range(joints):
-                exp_into(change[_TURNS + 3 * j], change[_TURNS + 3 * j + 1], change[_TURNS + 3 * j + 2], turn)
+                exp_into(
+                    change[FIRST_TURN + 3 * j], change[FIRST_TURN + 3 * j + 1], change[FIRST_TURN + 3 * j + 2], turn
+                )
                 multiply_into(rotations[j], turn, rotations[j])
             for b in range(size - first_beta):
                 betas[b] += change[first_beta + b]
@@ -143,39 +207,13 @@ def _add_points(
 ) -> None:  # fmt: skip
     """Add body `n`'s reprojection and 3D residuals to the normal equations."""
     size = normal.shape[1]
-    first_beta = _TURNS + 3 * joints
     jacobian = np.empty((3, size))
     row = np.empty(size)
     at = np.empty(3)
     arms = np.empty((len(parents), 3))
-    t = 0
+    t = len(terms[:0])  # A literal 0 would have `_locate` compiled twice.
     for k in range(targets.rays.shape[1]):
-        # Turning a joint swings the terms that hang below it about the joint's position.
-        jacobian[:] = 0.0
-        arms[:] = 0.0
-        at[:] = 0.0
-        while t < len(terms) and points.point[t] == k:
-            j = points.joint[t]
-            weight = points.weight[t]
-            if size > first_beta:
-                _add_shape_change(
-                    jacobian[:, first_beta:], orientation, j, weight, points.lever[t], rest_joints, parents
-                )
-            for axis in range(3):
-                at[axis] += terms[t, axis]
-            while j >= 0:
-                for axis in range(3):
-                    arms[j, axis] += terms[t, axis] - weight * position[j, axis]
-                j = parents[j]
-            t += 1
-        for axis in range(3):
-            a = (axis + 1) % 3
-            b = (axis + 2) % 3
-            jacobian[axis, axis] = 1.0
-            for j in range(joints):
-                for about in range(3):
-                    swing = orientation[j, a, about] * arms[j, b] - orientation[j, b, about] * arms[j, a]
-                    jacobian[axis, _TURNS + 3 * j + about] = swing
+        t = _locate(k, t, joints, orientation, position, terms, points, rest_joints, parents, arms, at, jacobian)
 
         # Misses are measured in metres at the point's own depth, which is held fixed within a step.
         depth = max(at[2], NEAR_M)
@@ -189,6 +227,41 @@ def _add_points(
             jacobian[axis, _SHIFT + axis] = -1.0
             gap = at[axis] - shift[axis] - targets.positions[n, k, axis]
             _add_row(normal, jacobian[axis], gap, _robust(targets.position_weights[n, k, axis], gap))
+
+
+@kernel
+def _locate(
+    k: int, t: int, joints: int, orientation: Array, position: Array, terms: Array, points: PointSet,
+    rest_joints: Array, parents: Array, arms: Array, at: Array, jacobian: Array,
+) -> int:  # fmt: skip
+    """Put point `k`, whose terms start at `t`, in `at`, and its `jacobian` there. Gives the next point's first term."""
+    size = jacobian.shape[1]
+    first_beta = FIRST_TURN + 3 * joints
+    # Turning a joint swings the terms that hang below it about the joint's position.
+    jacobian[:] = 0.0
+    arms[:] = 0.0
+    at[:] = 0.0
+    while t < len(terms) and points.point[t] == k:
+        j = points.joint[t]
+        weight = points.weight[t]
+        if size > first_beta:
+            _add_shape_change(jacobian[:, first_beta:], orientation, j, weight, points.lever[t], rest_joints, parents)
+        for axis in range(3):
+            at[axis] += terms[t, axis]
+        while j >= 0:
+            for axis in range(3):
+                arms[j, axis] += terms[t, axis] - weight * position[j, axis]
+            j = parents[j]
+        t += 1
+    for axis in range(3):
+        a = (axis + 1) % 3
+        b = (axis + 2) % 3
+        jacobian[axis, axis] = 1.0
+        for j in range(joints):
+            for about in range(3):
+                swing = orientation[j, a, about] * arms[j, b] - orientation[j, b, about] * arms[j, a]
+                jacobian[axis, FIRST_TURN + 3 * j + about] = swing
+    return t
 
 
 @kernel
@@ -215,13 +288,13 @@ def _add_priors(normal: Array, rotations: Array, start_rotations: Array, priors:
     turned = np.empty((3, 3))
     rotvec = np.empty(3)
     row = np.empty(size)
-    for i in range(_TURNS):
+    for i in range(FIRST_TURN):
         normal[i, i] += _DAMPING  # Keeps the equations solvable when there are no targets of one kind.
     for j in range(len(rotations)):
         multiply_into(start_rotations[j].T, rotations[j], turned)
         log_into(turned, rotvec)
         for axis in range(3):
-            i = _TURNS + 3 * j + axis
+            i = FIRST_TURN + 3 * j + axis
             normal[i, i] += priors.turn_weights[j, axis] ** 2
             normal[size, i] -= priors.turn_weights[j, axis] ** 2 * rotvec[axis]
     for limit, j in enumerate(priors.limit_joints):
@@ -236,7 +309,7 @@ def _add_priors(normal: Array, rotations: Array, start_rotations: Array, priors:
             for axis in range(3):
                 a = (axis + 1) % 3
                 b = (axis + 2) % 3
-                row[_TURNS + 3 * j + axis] = bone[a] * rotvec[b] - bone[b] * rotvec[a]
+                row[FIRST_TURN + 3 * j + axis] = bone[a] * rotvec[b] - bone[b] * rotvec[a]
             _add_row(normal, row, clearance - _LIMIT_RAD, 1 / _LIMIT_RAD)
 
 

@@ -72,7 +72,9 @@ class Recorder:
             self._pending.mkdir()
             run = {"engine": models.engine.name, "backend": models.backend.name, "causal": True}
             body = models.engine.body
-            self._recording = Recording.begin(self._pending / _RESULTS, body, source, settings.mirror, **run)
+            self._recording = Recording.begin(
+                self._pending / _RESULTS, body, source, settings.mirror, settings.rotate or 0, **run
+            )
             self._result.end_run()
             stack.pop_all()
         self._waiting: queue.SimpleQueue[FrameResult | None] = queue.SimpleQueue()

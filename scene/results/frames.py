@@ -10,15 +10,20 @@ from ..arrays import Array, Image
 from ..body import BodyModel
 from ..camera import Camera
 from ..face.expressions import EXPRESSIONS
-from ..skeleton import KEYPOINTS
+from ..skeleton import CONTACTS, KEYPOINTS
 
 LensSource = Literal["fov", "intrinsics", "metadata", "estimate", "prior"]
 
 T_LEVEL_CAMERA = np.diag([1.0, -1, -1, 1])
 """Turns the frame of a level camera Y up, looking along -Z."""
 
-PART_COLUMNS = {"hand_confidence": (2,), "expression": (len(EXPRESSIONS),), "face_confidence": ()}
-"""The shapes of the result columns that parts fill. Each is zero without its part, and in a file that lacks it."""
+PART_COLUMNS = {
+    "contact": (len(CONTACTS),),
+    "hand_confidence": (2,),
+    "expression": (len(EXPRESSIONS),),
+    "face_confidence": (),
+}
+"""The shapes of the columns that parts and later steps fill. Each is zero without those, or in a file that lacks it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +72,8 @@ class Person:
     """(17,) the chance that each is in the picture and not hidden."""
     lifted3d: Array
     """(17, 3) the lifter's own skeleton, unsmoothed, with its hips on the mesh's."""
+    contact: Array
+    """(12,) the chance that each of `skeleton.CONTACTS` rests on something."""
     hand_confidence: Array
     """(2,) left and right; 0 for a hand that was not seen, or not looked for."""
     expression: Array

@@ -2,10 +2,10 @@
 
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
@@ -17,6 +17,7 @@ from ..camera_track import CameraTrack
 from ..errors import LivemeshError, describe
 from ..face.expressions import EXPRESSIONS
 from ..files import atomic_path
+from ..skeleton import CONTACTS
 from .floor_guess import with_guessed_floors
 from .frames import PART_COLUMNS, FrameResult, Shot, row_type
 
@@ -36,14 +37,6 @@ _SHOT_KEYS = (
 )
 
 
-class Choices(NamedTuple):
-    """What the user chose about solving, which holds again when the results are given other heights."""
-
-    sized_ids: frozenset[int] = frozenset()
-    """The people whose height was given."""
-    plants_feet: bool = True
-
-
 @dataclass(frozen=True, eq=False)
 class Motion:
     """Iterating gives a `FrameResult` for every frame, empty ones too."""
@@ -57,7 +50,8 @@ class Motion:
     """Why the results end before the source does, if they do."""
     mirrored: bool = False
     """Whether the source was flipped left to right first."""
-    choices: Choices = field(default_factory=Choices)
+    sized_ids: frozenset[int] = frozenset()
+    """The people whose height was given, and who keep it when others are given theirs."""
     rotated_deg: int = 0
     """How far the source was turned clockwise, before it was flipped."""
 
@@ -111,8 +105,8 @@ class Motion:
                 stopped_early=self.stopped_early,
                 mirrored=self.mirrored,
                 rotated_deg=self.rotated_deg,
-                sized_ids=np.array(sorted(self.choices.sized_ids), np.int32),
-                plants_feet=self.choices.plants_feet,
+                sized_ids=np.array(sorted(self.sized_ids), np.int32),
+                contact_names=CONTACTS,
                 format_version=FORMAT_VERSION,
             )
 
@@ -170,8 +164,8 @@ def _read(stored: Mapping[str, Array], body: BodyModel) -> Motion:
             rows[name] = stored[name]
     by_shot = {key: stored[f"shot_{key}"] for key in _SHOT_KEYS if f"shot_{key}" in stored}
     shots = [shot_from(dict(zip(by_shot, values, strict=True))) for values in zip(*by_shot.values(), strict=True)]
-    choices = Choices(frozenset(map(int, stored.get("sized_ids", ()))), bool(stored.get("plants_feet", True)))
-    about = stored["source"].item(), stored["stopped_early"].item(), stored["mirrored"].item(), choices
+    sized_ids = frozenset(map(int, stored.get("sized_ids", ())))
+    about = stored["source"].item(), stored["stopped_early"].item(), stored["mirrored"].item(), sized_ids
     cameras = CameraTrack.fixed(shots, stored["frame_shot"], stored["frame_time_s"])
     if stored["format_version"] == 1:
         return Motion(rows, from_version_1(cameras, rows), body, *about)

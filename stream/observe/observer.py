@@ -65,15 +65,19 @@ class PeopleObserver(ABC):
 
     def resume(self, earlier: Iterable[Observation], sightings: Sightings, last: Frame) -> None:
         """Carry on after the frame `last` of an interrupted run, which saw `earlier` and in them `sightings`."""
-        for observation in earlier:
-            self._scene.recall(observation.camera)
-            self._lens.update(observation.camera)
+
+        def recalled(observation: Observation) -> CameraEvidence:
+            if self._run.models.engine.sees_pictures:
+                self._lens.update(observation.camera)
+            return observation.camera
+
+        self._scene.resume(map(recalled, earlier), last)
 
     def _watch(
         self, frame: Frame, grey: Array, people: Iterable[Sighting], after_cut: bool
     ) -> Callable[[], CameraEvidence]:
-        with self._run.stopwatch.timing("lens"):
-            evidence = self._scene.watch(frame, grey, [person.box_px for person in people], after_cut)
+        with self._run.stopwatch.timing("camera"):
+            evidence = self._scene.watch(frame, [person.box_px for person in people], after_cut)
             if self._run.models.engine.sees_pictures:
                 self._lens.update(evidence())
         return evidence

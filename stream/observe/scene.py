@@ -1,15 +1,15 @@
-"""Observing the scene behind the people: whether the camera moves, and cues to its lens."""
+"""Observing the scene behind the people: the corners that show how the camera moves, and cues to its lens."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import replace
 
 from ...engines.engine import Engine
 from ...scene.arrays import Array
 from ...trackers.camera.lens import LensCues, is_blank
+from ...trackers.camera.motion.corners import CornerTracker
 from ...trackers.camera.shots import ONLINE_SAMPLES, CameraEvidence
-from ...trackers.camera.stillness import Stillness
 from ..sources.files import Frame
 
 SAMPLE_GAPS_S = (0.0, 0.4, 0.6, 4.0)
@@ -27,18 +27,16 @@ class SceneObserver:
         self._cues: Future[LensCues] | None = None
         self._begin_take()
 
-    def watch(
-        self, frame: Frame, grey: Array, people_px: Sequence[Array], after_cut: bool
-    ) -> Callable[[], CameraEvidence]:
-        """Start on a frame, of which `grey` is a small copy. The function that is returned waits for its evidence."""
+    def watch(self, frame: Frame, people_px: Sequence[Array], after_cut: bool) -> Callable[[], CameraEvidence]:
+        """Start on a frame. The function that is returned waits for its evidence."""
         if after_cut:
             self._begin_take()
-        self._stillness.update(grey, frame.time_s, (box * len(grey) / len(frame.image) for box in people_px))
+        corners = self._corners.update(frame.image, frame.number, frame.time_s, people_px)
         if self._is_sample_due(frame):
             self._samples += 1
             self._sampled_s = frame.time_s
-            self._cues = self._pool.submit(LensCues.of, frame.image.copy(), people_px, self._engine)
-        evidence = replace(self.unwatched(frame), after_cut=after_cut)
+            self._cues = self._pool.submit(LensCues.of, frame.image.copy(), people_px, self._engine, frame.time_s)
+        evidence = CameraEvidence(frame.size_px, after_cut, corners)
         cues = self._cues
         if cues is None or (self._never_waits and not cues.done()):
             return lambda: evidence
@@ -47,17 +45,21 @@ class SceneObserver:
 
     def unwatched(self, frame: Frame) -> CameraEvidence:
         """The evidence of a frame that is skipped."""
-        return CameraEvidence(frame.size_px, has_moved=self._stillness.moved)
+        return CameraEvidence(frame.size_px)
 
-    def recall(self, evidence: CameraEvidence) -> None:
-        """Catch up with a frame of an interrupted run."""
-        if evidence.after_cut:
-            self._begin_take()
-        self._stillness.moved = evidence.has_moved
-        self._samples += evidence.lens_cues is not None
+    def resume(self, earlier: Iterable[CameraEvidence], last: Frame) -> None:
+        """Catch up with an interrupted run, which got as far as the frame `last`."""
+        corners = None
+        for evidence in earlier:
+            if evidence.after_cut:
+                self._begin_take()
+            self._samples += evidence.lens_cues is not None
+            corners = corners if evidence.corners is None else evidence.corners
+        if corners is not None:
+            self._corners.resume(last.image, last.time_s, corners)
 
     def _begin_take(self) -> None:
-        self._stillness = Stillness()
+        self._corners = CornerTracker()
         self._samples = 0
         self._sampled_s = -math.inf
         self._cues = None

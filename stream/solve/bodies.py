@@ -1,6 +1,6 @@
 """From one person's sightings to their body track. The same steps serve offline and online."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,10 +10,12 @@ import numpy as np
 
 from ...engines.engine import Evidence
 from ...engines.models import Models
+from ...engines.open.engine import targets
 from ...engines.open.view import Rays, View
 from ...scene import body_track
 from ...scene.arrays import Array
-from ...scene.body_track import BodyTrack
+from ...scene.body_track import BodyTrack, FitEvidence
+from ...scene.camera import NEAR_M
 from ...scene.camera_track import CameraTrack
 from ...scene.skeleton import BODY_JOINTS, LANDMARKS, indices
 from ...scene.storage import windows
@@ -21,7 +23,7 @@ from ...trackers.body.flips import SWAPS, FlipMender, relabelled
 from ...trackers.body.gaps import UNSEEN_TRUST, Gaps
 from ...trackers.body.history import History
 from ...trackers.body.shape import Shape
-from ...trackers.body.smoothing import Smoother
+from ...trackers.body.smoothing import Smoother, SteadiedCamera
 from ...trackers.camera.shots import ShotTracker
 from ..observation import Sightings
 from ..parts import parts_for
@@ -33,8 +35,12 @@ SHAPE_ROWS = 200
 COAST_S = 0.25
 """Online, an unseen person is carried on for this long."""
 MUDDLED_TRUST = 0.01
+REFINED_M = 0.004
+"""Of a landmark on a limb that a part has refined."""
 
 _LEG_LANDMARKS = indices(LANDMARKS, "knee", "ankle", "toe").reshape(-1, 2)
+_ARM_LANDMARKS = indices(LANDMARKS, "wrist", "pinky", "index", "thumb")
+_ARM_JOINTS = np.tile(indices(BODY_JOINTS, "wrist"), 4)
 _LEG_JOINTS = indices(BODY_JOINTS, "hip", "knee", "ankle", "foot").reshape(-1, 2)
 
 
@@ -59,6 +65,13 @@ class Seen(NamedTuple):
 
     sightings: Sightings
     shots: Array
+    R_start_camera: Array | None
+    """(n, 3, 3) how the camera is turned from the start of the take; None if it has not moved."""
+
+    def take(self, rows: Array) -> "Seen":
+        return Seen(
+            self.sightings[rows], self.shots[rows], None if self.R_start_camera is None else self.R_start_camera[rows]
+        )
 
 
 class BodySolver:
@@ -72,27 +85,38 @@ class BodySolver:
         self._shape = Shape(solving.body)
         self._begin(offline=False)
 
-    def step(self, sighting: Sightings, shot: int) -> BodyTrack:
+    def step(self, sighting: Sightings, shot: int, R_start_camera: Array | None) -> BodyTrack:
         """The row for the person's next sighting, going by those before."""
         self.seen_s = sighting.time_s[-1]
         self.is_poster = sighting.is_poster[-1]
-        self._last = self._fitted(Seen(sighting, np.array([shot])), offline=False)
-        return self._smoothed(self._last)
+        self._last = self._fitted(Seen(sighting, np.array([shot]), R_start_camera), offline=False)
+        return self._smoothed(self._last, R_start_camera)
 
-    def coast(self, frame: int, time_s: float) -> BodyTrack | None:
+    def coast(self, frame: int, time_s: float, R_start_camera: Array | None) -> BodyTrack | None:
         """A row for a frame in which the person was not seen, unless that has gone on too long."""
         if not 0 < time_s - self.seen_s <= COAST_S:
             return None
         was_skipped = np.array([time_s - self.seen_s < self._solving.models.min_step_s])
         first = np.zeros(1, int)
         stale = Gaps(np.array([frame]), np.array([time_s]), first, first, first, was_skipped).filled(self._last)
-        return self._smoothed(replace(stale, trust=np.array([UNSEEN_TRUST])))
+        return self._smoothed(replace(stale, trust=np.array([UNSEEN_TRUST])), R_start_camera)
 
-    def offline(self, log: Sightings, rows: Array, cameras: CameraTrack, scratch: Path | None) -> BodyTrack:
-        """The whole track, whose sightings are those `rows` of the `log`. Short gaps are filled."""
+    def offline(
+        self,
+        log: Sightings,
+        rows: Array,
+        cameras: CameraTrack,
+        turns_at: Callable[[Array], Array | None],
+        scratch: Path | None,
+    ) -> BodyTrack:
+        """The whole track, whose sightings are those `rows` of the `log`. Short gaps are filled.
+
+        `turns_at` gives some frames' `R_start_camera`.
+        """
 
         def seen(at: slice) -> Seen:
-            return Seen(log[rows[at]], cameras.frame_shot[log.frame[rows[at]]])
+            sightings = log[rows[at]]
+            return Seen(sightings, cameras.frame_shot[sightings.frame], turns_at(sightings.frame))
 
         # In a gap this short nobody was missed: the frames were not looked at.
         gaps_in = partial(Gaps.of, frame_time_s=cameras.frame_time_s, skipped_s=2 * self._solving.models.min_step_s)
@@ -102,7 +126,9 @@ class BodySolver:
                 self._begin(offline=True)
                 fitted = self._fitted(seen(read), offline=True)
                 gaps = gaps_in(fitted.frame)
-                yield self._smoothed(gaps.filled(fitted))[(gaps.before >= keep.start) & (gaps.before < keep.stop)]
+                yield self._smoothed(gaps.filled(fitted), turns_at(gaps.frame))[
+                    (gaps.before >= keep.start) & (gaps.before < keep.stop)
+                ]
 
         with self._solving.stopwatch.timing("head"):
             evidence = self._evidence(seen(slice(None, None, 1 + len(rows) // SHAPE_ROWS)))
@@ -114,10 +140,11 @@ class BodySolver:
     def _begin(self, offline: bool) -> None:
         self._flips = FlipMender()
         self._history = History()
+        self._steadied = SteadiedCamera()
         self._smoother = Smoother(self._solving.body, offline, self._solving.settings.smoothing)
 
     def _fitted(self, seen: Seen, offline: bool) -> BodyTrack:
-        """A body for each sighting, not yet smoothed."""
+        """A body for each sighting, not yet smoothed, along the axes that the camera had at the start of the take."""
         sightings = seen.sightings
         engine = self._solving.engine
         timing = self._solving.stopwatch.timing
@@ -126,13 +153,15 @@ class BodySolver:
             labellings, muddled = (self._flips.offline if offline else self._flips.update)(rays, sightings.time_s)
             rays = relabelled(rays, labellings)
         with timing("head"):
-            evidence = self._evidence(seen, rays, self._history.add(rays, sightings.time_s, seen.shots, ~muddled))
+            evidence = self._evidence(
+                seen, rays, self._history.add(rays, sightings.time_s, seen.shots, ~muddled, seen.R_start_camera)
+            )
             rotations, betas = engine.guess(evidence)
             if not offline:
                 self._shape.add(betas, rays.visibility)
                 self._add_shapes_from_parts(seen)
         with timing("lift and fit"):
-            bodies, lifted = engine.fit(evidence, rotations, np.tile(self._shape.betas, (len(betas), 1)))
+            bodies, lifted, *_ = engine.fit(evidence, rotations, np.tile(self._shape.betas, (len(betas), 1)))
         _rest_unseen_legs(bodies.rotations, rays)
         track = BodyTrack(
             track_id=self._track_id,
@@ -148,7 +177,34 @@ class BodySolver:
         for part in self._solving.parts:
             with timing(f"fit {part.name}"):
                 track = part.refine(track, sightings, evidence.cameras, SWAPS[labellings])
-        return track
+        if offline:
+            _rest_unseen_legs(rotations, rays)
+            track = replace(track, evidence=self._fit_evidence(track, rays, rotations))
+        return track if seen.R_start_camera is None else track.turned(self._solving.body, seen.R_start_camera)
+
+    def _fit_evidence(self, track: BodyTrack, rays: Rays, guessed_rotations: Array) -> FitEvidence:
+        """An engine with image networks of its own, and a part, know better than the landmarks: there the body that
+        they gave is the target."""
+        body = self._solving.body
+        wanted = targets(rays, track.lifted3d)
+        prior_rotations = guessed_rotations[:, : len(BODY_JOINTS)]
+        if self._solving.engine.sees_pictures or track.refined.any():
+            points = body.points(body.landmarks, *track.bodies)
+            own_rays = points[..., :2] / points[..., 2:].clip(NEAR_M)
+            is_refined = track.refined[:, : len(BODY_JOINTS)] > 0
+            is_exact = is_refined[:, _ARM_JOINTS]
+            wanted.rays[:, _ARM_LANDMARKS] = np.where(
+                is_exact[..., None], own_rays[:, _ARM_LANDMARKS], wanted.rays[:, _ARM_LANDMARKS]
+            )
+            wanted.ray_weights[:, _ARM_LANDMARKS] += is_exact / REFINED_M
+            if self._solving.engine.sees_pictures:
+                is_refined[:] = True
+                wanted.rays[:, : len(LANDMARKS)] = own_rays
+                wanted.positions[:, len(LANDMARKS) :] = body.points(body.keypoints, *track.bodies)
+            prior_rotations = np.where(
+                is_refined[..., None, None], track.rotations[:, : len(BODY_JOINTS)], prior_rotations
+            )
+        return FitEvidence(*wanted, prior_rotations)
 
     def _rays(self, seen: Seen) -> Rays:
         starts = np.flatnonzero(np.diff(seen.shots)) + 1
@@ -161,23 +217,31 @@ class BodySolver:
         tracker = self._solving.shots
         shots = seen.shots.tolist()
         cameras = [tracker.shots[shot].camera for shot in shots]
-        ups = np.array([tracker.takes[shot].up_camera(camera) for shot, camera in zip(shots, cameras, strict=True)])
+        ups = np.array([tracker.takes[shot].gravity.up(camera) for shot, camera in zip(shots, cameras, strict=True)])
+        if seen.R_start_camera is not None:
+            ups = (ups[:, None] @ seen.R_start_camera)[:, 0]
         rays = rays or self._rays(seen)
         return Evidence(rays, View.of(rays, ups, context_xy), seen.sightings.engine_outputs, cameras)
 
     def _add_shapes_from_parts(self, seen: Seen) -> None:
         def evidence_of(some: Sightings) -> Evidence:
-            return self._evidence(Seen(some, seen.shots[np.searchsorted(seen.sightings.frame, some.frame)]))
+            return self._evidence(seen.take(np.searchsorted(seen.sightings.frame, some.frame)))
 
         for part in self._solving.parts:
             if guesses := part.guess_shapes(seen.sightings, evidence_of):
                 self._shape.add(*guesses, from_silhouette=True)
 
-    def _smoothed(self, track: BodyTrack) -> BodyTrack:
+    def _smoothed(self, track: BodyTrack, R_start_camera: Array | None) -> BodyTrack:
+        """From the start's axes back to each frame's camera. A shake of the camera is no motion of the body."""
+        body = self._solving.body
         with self._solving.stopwatch.timing("smooth"):
+            if R_start_camera is not None:
+                R_start_steady = self._steadied(R_start_camera, track.time_s)
+                track = track.turned(body, R_start_steady.mT)
             bodies = self._smoother(track.bodies, track.time_s, track.trust, track.visibility, track.refined)
         self._solving.engine.keep_limits(bodies.rotations)
-        return track.with_bodies(bodies)
+        track = track.with_bodies(bodies)
+        return track if R_start_camera is None else track.turned(body, R_start_camera.mT @ R_start_steady)
 
 
 def _rest_unseen_legs(rotations: Array, rays: Rays) -> None:

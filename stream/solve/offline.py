@@ -1,36 +1,40 @@
-"""Solving a whole file at once: the lens, then bodies, sizes and the floor, and at the end the rows."""
+"""Solving a whole file at once. For each take: the lens, the camera's turning, a first estimate of each body, the
+camera's travel and the floor, and then each body's motion in that world. The rows are built at the end."""
 
+import math
 from array import array
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from ...scene.arrays import Array
-from ...scene.body import BodyModel
 from ...scene.body_track import BodyTrack
 from ...scene.camera_track import CameraTrack
-from ...scene.errors import LivemeshError
 from ...scene.results.floor_guess import with_guessed_floors
-from ...scene.results.frames import Shot
-from ...scene.results.motion import Choices, Motion
-from ...scene.results.rows import by_track, rows_of, tracks_of
-from ...trackers.camera.shots import Take
+from ...scene.results.motion import Motion
+from ...scene.results.rows import by_track, rows_of
+from ...scene.storage import Window, windows
+from ...trackers.body.motion_fit import Ground, fit_motion
+from ...trackers.body.motion_terms import RATE_HZ
+from ...trackers.camera.floor import Floor
 from ..observation import Observation, Sightings
 from ..observation_log import ObservationLog
-from ..settings import Heights, check_heights
+from ..threads import in_order
 from .bodies import BodySolver, Solving
-from .grounding import ground, heights_by_id, sized
+from .heights import by_prominence, heights_by_id, sized
+from .world import stances_of, turning_of, world_of
 
 MIN_TRACK_S = 0.25
 """A track that lasts less than this, in a shot that lasts longer, was a false alarm."""
 MIN_CONFIDENCE = 0.6
 """So was one that is never clear."""
 MAX_LENS_SIGHTINGS = 5000
-KNOWN_UP = 1e9
-"""The information of an up vector that is not to change."""
+MOTION_WINDOW_S = 8.0
+MOTION_MARGIN_S = 0.8
+"""Motion is fitted this much at a time, which bounds its memory and shares it between cores."""
 
 
 def solve_offline(
@@ -38,7 +42,18 @@ def solve_offline(
 ) -> Motion:
     """`kept` has all the `observations` once those are over. Long tracks go in `scratch`."""
     settings = solving.settings
-    timing = solving.stopwatch.timing
+    cameras = _lenses(solving, observations, kept)
+    with ThreadPoolExecutor(solving.models.parallel_calls, "livemesh-solve") as pool:
+        solver = _TakeSolver(solving, kept, cameras, pool, scratch)
+        tracks = [track for shots, frames in cameras.takes() for track in solver.solve(shots, frames)]
+        with solving.stopwatch.timing("mesh"):
+            rows = rows_of(tracks, solving.body, cameras.cameras, settings.max_people, scratch, pool.map)
+    cameras = with_guessed_floors(cameras.with_poses(solver.T_upright_camera, solver.has_floor), rows)
+    return Motion(rows, cameras, solving.body, "", sized_ids=frozenset(solver.sized_ids))
+
+
+def _lenses(solving: Solving, observations: Iterable[Observation], kept: ObservationLog) -> CameraTrack:
+    """The shots and their final lenses, with no poses yet."""
     times_s = array("d")
     shot_numbers = array("i")
     for observation in observations:
@@ -52,80 +67,88 @@ def solve_offline(
         sample = log[start : stop : 1 + (stop - start) // MAX_LENS_SIGHTINGS]
         return sample.landmarks, sample.track_id
 
-    with timing("lens"):
+    with solving.stopwatch.timing("lens"):
         solving.shots.settle(people_in)
-    takes: list[Take] = solving.shots.takes
-    shots: list[Shot] = [
-        replace(shot, camera_moves=take.has_moved) for shot, take in zip(solving.shots.shots, takes, strict=True)
-    ]
-    cameras = CameraTrack.fixed(shots, frame_shot, np.array(times_s))
+    pairs = zip(solving.shots.shots, solving.shots.takes, strict=True)
+    shots = [replace(shot, camera_moves=take.has_moved) for shot, take in pairs]
+    return CameraTrack.fixed(shots, frame_shot, np.array(times_s))
 
-    def solve(rows: Array) -> BodyTrack:
-        return BodySolver(int(log.track_id[rows[0]]), solving).offline(log, rows, cameras, scratch)
 
-    def up_information(shot: int) -> Array | None:
-        return None if takes[shot].has_moved else np.asarray(takes[shot].up_information(shots[shot].camera))
+class _TakeSolver:
+    """Solves takes one after another, and gathers the camera's poses."""
 
-    with ThreadPoolExecutor(solving.models.parallel_calls, "livemesh-solve") as pool:
-        tracks = list(pool.map(solve, (rows for rows in by_track(log.track_id) if _is_real(log, rows, cameras))))
-        with timing("floor"):
-            tracks, choices = _sized(
-                tracks, solving.body, settings.height_m, Choices(plants_feet=settings.smoothing > 0)
+    def __init__(
+        self, solving: Solving, kept: ObservationLog, cameras: CameraTrack, pool: Executor, scratch: Path | None
+    ) -> None:
+        self.T_upright_camera = np.empty((len(cameras), 4, 4))
+        self.has_floor = np.zeros(len(cameras), bool)
+        self.sized_ids: set[int] = set()
+        self._solving = solving
+        self._kept = kept
+        self._cameras = cameras
+        self._pool = pool
+        self._scratch = scratch
+        self._log = kept.sightings()
+        self._sighting_rows = [rows for rows in by_track(self._log.track_id) if _is_real(self._log, rows, cameras)]
+
+    def solve(self, shots: range, frames: range) -> list[BodyTrack]:
+        """The take's people, of those who are wanted."""
+        solving = self._solving
+        log = self._log
+        take = solving.shots.takes[shots[0]]
+        own = slice(frames.start, frames.stop)
+        with solving.stopwatch.timing("camera path"):
+            turning = turning_of(take, self._kept.of_frames(frames), frames, self._cameras)
+
+        def turns_at(some_frames: Array) -> Array | None:
+            return turning.R_start_camera[some_frames - frames.start] if turning.legs else None
+
+        def first_estimate(rows: Array) -> BodyTrack:
+            solver = BodySolver(int(log.track_id[rows[0]]), solving)
+            return solver.offline(log, rows, self._cameras, turns_at, self._scratch)
+
+        tracks = list(
+            self._pool.map(first_estimate, (r for r in self._sighting_rows if int(log.frame[r[0]]) in frames))
+        )
+        heights = heights_by_id(by_prominence(tracks), solving.settings.height_m)
+        self.sized_ids.update(heights)
+        tracks = [sized(track, solving.body, heights) for track in tracks]
+        with solving.stopwatch.timing("floor"):
+            stances = stances_of(tracks, solving.body, turning.R_start_camera, frames.start)
+            lines = take.gravity.information(self._cameras.shots[shots[-1]].camera)
+            self.T_upright_camera[own], floor = world_of(
+                turning, self._cameras.frame_time_s[own], stances, lines, heights
             )
-            tracks, cameras = _grounded(tracks, cameras, solving.body, up_information, choices, scratch)
-        with timing("mesh"):
-            wanted = [track for track in tracks if settings.wants(track.track_id)]
-            rows = rows_of(wanted, solving.body, cameras.cameras, settings.max_people, scratch, pool.map)
-    return Motion(rows, with_guessed_floors(cameras, rows), solving.body, "", choices=choices)
+            self.has_floor[own] = bool(floor.footings)
+        wanted = [floor.sized(track, solving.body) for track in tracks if solving.settings.wants(track.track_id)]
+        return self._with_motion_fitted(wanted, floor)
 
+    def _with_motion_fitted(self, tracks: list[BodyTrack], floor: Floor) -> list[BodyTrack]:
+        solving = self._solving
 
-def with_heights(motion: Motion, heights: Heights) -> Motion:
-    """The same results with people's true heights, and the floor and the others' sizes to match."""
-    check_heights(heights)
-    tracks, choices = _sized(tracks_of(motion.rows), motion.body, heights, motion.choices)
-    if unknown := choices.sized_ids - motion.choices.sized_ids - {track.track_id for track in tracks}:
-        raise LivemeshError(f"there is no person {min(unknown)} in the results")
+        def fitted(track: BodyTrack, read: slice, keep: slice) -> BodyTrack:
+            piece = track[read]
+            T_floor_camera = self.T_upright_camera[piece.frame]
+            if footing := floor.footings.get(track.track_id):
+                T_floor_camera[:, 1, 3] -= footing.level_m
+            with solving.stopwatch.timing("motion"):
+                piece = fit_motion(
+                    piece, solving.body, Ground(T_floor_camera, bool(footing)), solving.settings.smoothing
+                )
+            solving.engine.keep_limits(piece.rotations)
+            return piece[keep]
 
-    def up_information(shot: int) -> Array | None:
-        if (T_world_camera := motion.shots[shot].T_world_camera) is None:
-            return None
-        return KNOWN_UP * (np.eye(3) - np.outer(T_world_camera[1, :3], T_world_camera[1, :3]))
+        jobs = [(track, *window) for track in tracks for window in self._motion_windows(track)]
+        pieces = in_order(self._pool, fitted, jobs, ahead=2 * solving.models.parallel_calls)
+        return [BodyTrack.joined(pieces, len(track), self._scratch) for track in tracks]
 
-    tracks, cameras = _grounded(tracks, motion.cameras, motion.body, up_information, choices, None)
-    rows = rows_of(tracks, motion.body, cameras.cameras)
-    return replace(motion, rows=rows, cameras=with_guessed_floors(cameras, rows), choices=choices)
+    def _motion_windows(self, track: BodyTrack) -> Iterable[Window]:
+        rate_hz = max(1 / max(np.median(np.diff(track.time_s, prepend=0)), 1e-3), RATE_HZ)
+        count = math.ceil(len(track) / rate_hz / MOTION_WINDOW_S)
+        return windows(len(track), math.ceil(len(track) / count), math.ceil(MOTION_MARGIN_S * rate_hz))
 
 
 def _is_real(log: Sightings, rows: Array, cameras: CameraTrack) -> bool:
     first, stop = np.searchsorted(cameras.frame_shot, cameras.frame_shot[log.frame[rows[0]]] + np.arange(2))
     lasts = np.ptp(log.time_s[rows]) >= min(MIN_TRACK_S, np.ptp(cameras.frame_time_s[first:stop]) / 2)
     return bool(lasts and not log.is_poster[rows[-1]] and log.confidence[rows].mean() >= MIN_CONFIDENCE)
-
-
-def _sized(
-    tracks: Sequence[BodyTrack], body: BodyModel, heights: Heights, earlier: Choices
-) -> tuple[list[BodyTrack], Choices]:
-    """The most prominent person is the one who is nearest for longest."""
-    by_id = heights_by_id(sorted(tracks, key=lambda track: -(1 / track.transl[:, 2]).sum()), heights)
-    return [sized(track, body, by_id) for track in tracks], earlier._replace(sized_ids=earlier.sized_ids.union(by_id))
-
-
-def _grounded(
-    tracks: Sequence[BodyTrack],
-    cameras: CameraTrack,
-    body: BodyModel,
-    up_information: Callable[[int], Array | None],
-    choices: Choices,
-    scratch: Path | None,
-) -> tuple[list[BodyTrack], CameraTrack]:
-    """Find each take's floor. `up_information` is given its last shot, and gives None if it is to have no floor."""
-    shots = list(cameras.shots)
-    grounded: list[BodyTrack] = []
-    for members, frames in cameras.takes():
-        present = [track for track in tracks if int(track.frame[0]) in frames]
-        if present and (information := up_information(members[-1])) is not None:
-            present, world = ground(present, body, information, choices.sized_ids, choices.plants_feet, scratch)
-            for n in members:
-                shots[n] = replace(shots[n], T_world_camera=world)
-        grounded += present
-    return grounded, CameraTrack.fixed(shots, cameras.frame_shot, cameras.frame_time_s)

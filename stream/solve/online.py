@@ -1,25 +1,20 @@
 """Solving frame by frame, as live sources need."""
 
-import math
-from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
-from ...scene.body import BodyModel
+from ...scene.arrays import Array
 from ...scene.body_track import BodyTrack
 from ...scene.results.floor_guess import RunningGuess
-from ...scene.results.frames import T_LEVEL_CAMERA, FrameResult, Shot
+from ...scene.results.frames import FrameResult
 from ...scene.results.rows import rows_of
-from ...trackers.camera.floor import feet_seen, find_floor
-from ...trackers.camera.shots import Take
+from ...trackers.body.trailing_fit import TrailingFit
+from ...trackers.camera.stance import Stance
 from ...trackers.people.association import MAX_GAP_S
 from ..observation import Observation
 from .bodies import BodySolver, Solving
-from .grounding import heights_by_id, sized
-
-FLOOR_SAMPLE_S = 0.2
-FLOOR_UPDATES = (3, 6, 12, 25, 50, 100)
-"""The floor is estimated when there are this many samples of feet, and is then fixed."""
+from .heights import heights_by_id, sized
+from .running_world import RunningWorld
 
 
 class OnlineSolver:
@@ -28,29 +23,48 @@ class OnlineSolver:
         """Everyone who has been given a height."""
         self._solving = solving
         self._people: dict[int, BodySolver] = {}
+        self._fits: WeakKeyDictionary[BodySolver, TrailingFit] = WeakKeyDictionary()
 
     def step(self, observation: Observation) -> FrameResult:
         solving = self._solving
+        timing = solving.stopwatch.timing
+        time_s = observation.time_s
         shot_number = solving.shots.update(observation.camera)
         shot = solving.shots.shots[shot_number]
         if observation.camera.after_cut:
-            self._floor = RunningFloor(solving.shots.takes[shot_number], solving.body)
+            self._world = RunningWorld(solving.shots.takes[shot_number])
             self._guess = RunningGuess()
             self._people = {}
-        tracks = self._tracks(observation, shot_number)
+        world = self._world
+        with timing("camera path"):
+            R_start_camera = world.turn(observation.camera, shot.camera, time_s)
+        tracks = self._tracks(observation, shot_number, None if R_start_camera is None else R_start_camera[None])
         heights = heights_by_id(tracks, solving.settings.height_m)  # The lowest id has been there longest.
         self.sized_ids.update(heights)
         tracks = [sized(track, solving.body, heights) for track in tracks]
-        with solving.stopwatch.timing("floor"):
-            shot = self._floor.placed(shot, tracks, observation.time_s)
-        with solving.stopwatch.timing("mesh"):
-            wanted = [track for track in tracks if solving.settings.wants(track.track_id)]
+        with timing("floor"):
+            standing = tracks if world.wants_stances(time_s) else []
+            stances = {
+                track.track_id: Stance.of(track, solving.body, world.T_start_camera[:3, :3]) for track in standing
+            }
+            world.place(stances, shot.camera, time_s, self.sized_ids)
+        wanted = [track for track in tracks if solving.settings.wants(track.track_id)]
+        with timing("motion"):
+            wanted = [self._held(track) if world.floor.footings else track for track in wanted]
+        with timing("mesh"):
             rows = rows_of(wanted, solving.body, lambda _: [shot.camera])
-        if shot.T_world_camera is None:
-            shot = shot.posed(self._guess.lowered(T_LEVEL_CAMERA, rows, observation.time_s), has_floor=False)
-        return FrameResult(observation.frame, observation.time_s, shot, rows, solving.body)
+        T_upright_camera = world.floor.T_upright_start @ world.T_start_camera
+        if not (has_floor := bool(world.floor.footings)):
+            T_upright_camera = self._guess.lowered(T_upright_camera, rows, time_s)
+        shot = replace(shot, camera_moves=R_start_camera is not None).posed(T_upright_camera, has_floor)
+        return FrameResult(observation.frame, time_s, shot, rows, solving.body, T_start_camera=world.T_start_camera)
 
-    def _tracks(self, observation: Observation, shot: int) -> list[BodyTrack]:
+    def _held(self, track: BodyTrack) -> BodyTrack:
+        world = self._world
+        fit = self._fits.setdefault(self._people[track.track_id], TrailingFit(self._solving.body))
+        return fit.step(track, world.floor.T_upright_start, world.T_start_camera, self._solving.settings.smoothing > 0)
+
+    def _tracks(self, observation: Observation, shot: int, R_start_camera: Array | None) -> list[BodyTrack]:
         """A row for each person who is seen or has only just been, by id. A poster has none."""
         time_s = observation.time_s
         self._people = {i: person for i, person in self._people.items() if abs(time_s - person.seen_s) <= MAX_GAP_S}
@@ -62,49 +76,10 @@ class OnlineSolver:
         for track_id, person in sorted(self._people.items()):
             track = None
             if track_id in sightings:
-                track = person.step(sightings[track_id], shot)
+                track = person.step(sightings[track_id], shot, R_start_camera)
             elif room > 0 and not person.is_poster:
-                track = person.coast(observation.frame, time_s)
+                track = person.coast(observation.frame, time_s, R_start_camera)
                 room -= track is not None
             if track and not person.is_poster:
                 tracks.append(track)
         return tracks
-
-
-class RunningFloor:
-    """One take's floor, frame by frame. It shows where the floor is, but does not move anyone."""
-
-    def __init__(self, take: Take, body: BodyModel) -> None:
-        self._take = take
-        self._body = body
-        self._samples: dict[int, list[BodyTrack]] = defaultdict(list)
-        self._sample_count = 0
-        self._sampled_s = -math.inf
-        self._placed: Shot | None = None
-
-    def placed(self, shot: Shot, tracks: Sequence[BodyTrack], time_s: float) -> Shot:
-        """The shot, with the floor if it is known by now."""
-        if self._placed is None or not math.isclose(shot.camera.vfov_deg, self._placed.camera.vfov_deg):
-            self._placed = shot  # Through another lens, the feet so far would have been elsewhere.
-            self._samples.clear()
-            self._sample_count = 0
-        elif shot.camera is not self._placed.camera:
-            self._placed = replace(shot, T_world_camera=self._placed.T_world_camera)
-        if self._take.has_moved:
-            if not self._placed.camera_moves:
-                self._placed = replace(shot, camera_moves=True)
-        elif self._sample_count < FLOOR_UPDATES[-1] and abs(time_s - self._sampled_s) >= FLOOR_SAMPLE_S:
-            self._sample(shot, tracks, time_s)
-        return self._placed
-
-    def _sample(self, shot: Shot, tracks: Sequence[BodyTrack], time_s: float) -> None:
-        if not any(feet_seen(track).any() for track in tracks):
-            return
-        for track in tracks:
-            self._samples[track.track_id].append(track)
-        self._sample_count += 1
-        self._sampled_s = time_s
-        if self._sample_count in FLOOR_UPDATES:
-            sampled = [BodyTrack.joined(own, len(own)) for own in self._samples.values()]
-            floor = find_floor(sampled, self._body, self._take.up_information(shot.camera), ())
-            self._placed = replace(shot, T_world_camera=floor.T_world_camera if floor else None)

@@ -1,109 +1,129 @@
-"""Planting feet: a sole that is on the floor and still in the picture is held to one spot on the floor."""
+"""Which parts of a body rest on something, and when it is in the air, from a first estimate of its motion.
 
-from functools import cache
+Positions are those of `supports.POINTS`, in a frame with Y up and the person's own floor at 0.
+"""
+
+import math
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from ...engines.fitting.fitter import Priors, Targets, fit
-from ...scene.arrays import Array, unit
-from ...scene.body import BodyModel, PointSet
-from ...scene.body_track import Bodies, BodyTrack
-from ...scene.skeleton import BODY_JOINTS, KEYPOINTS, indices
-from ..camera.floor import feet_seen, sole_regressor
+from ...scene.arrays import Array, sigmoid, unit
+from ...scene.skeleton import CONTACTS, indices
+from .supports import MASS_SHARES, POINTS, RADII_M, SUPPORTS
 
-MAX_SPEED_M_S = 0.4
-MIN_CONTACT_S = 0.15
-MAX_DRIFT_M = 0.08
-"""A sole that has crept this far across the picture has really moved, and is planted afresh."""
-SAME_FOOT_M, OTHER_FOOT_M = 0.04, 0.08
-"""How far a planted point may seem to be above the other end of its foot, and above the other foot."""
-SIDEWAYS_SD_M, DEPTH_SD = 0.02, 0.035
-"""How wrong a sole's position may be, across the line of sight and as a share of its distance."""
-EASE_S = 0.12
+GRAVITY_M_S2 = 9.81
+SPEED_SPAN_S = 0.05
+"""A point's speed is measured from this long before to this long after."""
+STILL_M_S = 0.35, 0.06
+LOW_M = 0.055, 0.012
+"""Where the chances of being still, and as low as the body's lowest part, are a half; and how sharply they fall."""
+DEPTH_SPEED_SHARE = 0.4
+"""Depth is noisy, so speed along the line of sight counts for this much."""
+HEIGHT_SD_M = 0.03
+DEPTH_SD = 0.035
+"""How wrong a point's position may be: across the line of sight, and as a share of its distance."""
+FLIGHT_S = 0.15, 1.5
+FLIGHT_GRAVITY = 0.55, 1.6
+"""A flight lasts this long, and its fall is this share of gravity's. Any other is slow motion, or no flight."""
+MIN_CLEARANCE_M = 0.03
+BLUR_S = 0.022
+"""At the instant of leaving the floor, smoothed feet are already as high as they would get in this long."""
 
-_HELD = indices(KEYPOINTS, "shoulder", "hip", "knee")
-_WEIGHTS = 1 / np.array([0.003] * 4 + [0.01] * 2 + [0.015] * 2 + [0.05] * 2)
-_TURN_RAD = np.full((len(BODY_JOINTS), 3), 1e-3)
-_TURN_RAD[indices(BODY_JOINTS, "hip", "ankle")] = 0.2
-_TURN_RAD[indices(BODY_JOINTS, "knee"), 0] = 0.06  # Near straight, a few millimetres of reach would swing it far.
-_PRIORS = Priors(1 / _TURN_RAD, np.empty(0), indices(BODY_JOINTS, "knee"), -np.array([np.eye(3)[1:]] * 2))
-
-
-@cache
-def _points(body: BodyModel) -> PointSet:
-    return body.point_set(np.concatenate([sole_regressor(body), body.keypoint_regressor[_HELD]]))
-
-
-def plant_feet(track: BodyTrack, body: BodyModel, up: Array, camera_height_m: float) -> BodyTrack:
-    """The whole body moves first, and then the legs."""
-    bodies = track.bodies._replace(rotations=track.rotations[:, : len(BODY_JOINTS)])
-    points = body.points(_points(body), *bodies)
-    times_s = track.time_s
-    feet = points[:, :4]
-    anchors = _anchors(feet, feet_seen(track).repeat(2, 1), times_s, up, camera_height_m)
-    planted = np.isfinite(anchors[..., 0])
-    if not planted.any():
-        return track
-
-    grounded = planted.any(1)
-    shift = _eased(np.nanmean((anchors - feet)[grounded], 1), times_s[grounded], times_s, hold_s=1.0, blur_s=EASE_S)
-    points += shift[:, None]
-    for k in np.flatnonzero(planted.any(0)):
-        down = planted[:, k]
-        feet[:, k] += _eased(anchors[down, k] - feet[down, k], times_s[down], times_s, hold_s=2 * EASE_S, blur_s=0)
-    sunk_m = (-(feet @ up) - camera_height_m).clip(0)
-    feet += np.where(sunk_m < 2 * OTHER_FOOT_M, sunk_m, 0)[..., None] * up  # Much lower is another floor.
-
-    weights = np.broadcast_to(_WEIGHTS[:, None], points.shape)
-    targets = Targets(np.zeros_like(points[..., :2]), np.zeros(points.shape[:2]), points, weights)
-    bodies = fit(body, _points(body), bodies, targets, _PRIORS, steps=3)
-    misses = points - body.points(_points(body), *bodies)
-    rotations = np.concatenate([bodies.rotations, track.rotations[:, len(BODY_JOINTS) :]], 1)
-    return track.with_bodies(Bodies(rotations, track.betas, bodies.transl + np.average(misses, 1, _WEIGHTS**2)))
+_HANDS = indices(CONTACTS, "hand")
+_FEET = indices(CONTACTS, "heel", "toe")
+_KNEES = indices(CONTACTS, "knee")
+_SEAT = CONTACTS.index("seat")
+_SHOULDERS = indices(POINTS, "shoulder")
+_SITTING_M = 0.22
+"""A seat is less than this above the knees, and the centre of mass at least as far from the feet."""
 
 
-def _anchors(feet: Array, seen: Array, times_s: Array, up: Array, camera_height_m: float) -> Array:
-    """(n, 4, 3) the spot on the floor where each sole point is planted; NaN while it is not."""
-    sight = unit(feet)
-    heights_m = feet @ up + camera_height_m
-    anchors = np.full(feet.shape, np.nan)
-    if len(feet) < 3:
-        return anchors
-    velocity = np.gradient(feet, axis=0) / np.gradient(times_s).clip(1e-3)[:, None, None]
-    velocity -= 0.6 * (velocity * sight).sum(-1, keepdims=True) * sight  # Depth is noisy, so it counts for less.
-    still = seen & (np.linalg.norm(velocity, axis=-1) < MAX_SPEED_M_S)
-    still &= heights_m < heights_m[:, [1, 0, 3, 2]] + SAME_FOOT_M
-    still &= heights_m < heights_m.min(1, keepdims=True) + OTHER_FOOT_M
-    for k in range(feet.shape[1]):
-        for run in _steady_runs(still[:, k], sight[:, k] * np.linalg.norm(feet[:, k], axis=1).mean(), times_s):
-            spot = feet[run, k].mean(0)
-            spread = SIDEWAYS_SD_M**2 * up + DEPTH_SD**2 * (spot @ up) * spot  # The covariance, times up.
-            height_m = spot @ up + camera_height_m
-            if times_s[run][-1] - times_s[run][0] >= MIN_CONTACT_S and height_m**2 < 2.5**2 * (spread @ up):
-                anchors[run, k] = spot - spread * height_m / (spread @ up)
-    return anchors
+class Contacts(NamedTuple):
+    """Each is a chance, with a row for each moment."""
+
+    held: Array
+    """(n, contacts) that the part rests on something that keeps it still."""
+    on_floor: Array
+    """(n, contacts) that it touches the floor, whether or not it slides."""
+    in_flight: Array
+    """(n,)"""
+
+    @property
+    def chances(self) -> Array:
+        return np.maximum(self.held, self.on_floor)
 
 
-def _steady_runs(still: Array, places_m: Array, times_s: Array) -> list[slice]:
-    runs: list[slice] = []
-    total = np.zeros(3)
-    for n in np.flatnonzero(still).tolist():
-        follows = bool(runs) and runs[-1].stop == n and times_s[n] - times_s[n - 1] < 0.25
-        if follows and np.linalg.norm(places_m[n] - total / (n - runs[-1].start)) < MAX_DRIFT_M:
-            runs[-1] = slice(runs[-1].start, n + 1)
-            total = total + places_m[n]
-        else:
-            runs.append(slice(n, n + 1))
-            total = places_m[n]
-    return runs
+def find_contacts(points_m: Array, cameras_m: Array, seen: Array, times_s: Array, has_floor: bool) -> Contacts:
+    """`cameras_m` is (n, 3), where the camera is. `seen` is (n, contacts), from 0 to 1."""
+    count = len(CONTACTS)
+    sight = points_m[:, :count] - cameras_m[:, None]
+    velocities = _velocities(points_m[:, :count], times_s)
+    depthwise = (velocities * unit(sight)).sum(-1, keepdims=True) * unit(sight)
+    speeds = np.linalg.norm(velocities - (1 - DEPTH_SPEED_SHARE) * depthwise, axis=-1)
+    still = sigmoid((STILL_M_S[0] - speeds) / STILL_M_S[1]) * seen
+
+    heights_m = points_m[:, : len(SUPPORTS), 1] - RADII_M
+    lowest_m = heights_m.min(1, keepdims=True)
+    sd_m = np.hypot(HEIGHT_SD_M, DEPTH_SD * sight[..., 1])
+    low = sigmoid((LOW_M[0] - heights_m[:, :count] + lowest_m.clip(0)) / LOW_M[1])
+    near = np.exp(-((heights_m[:, :count].clip(0) / (2 * sd_m)) ** 4)) * has_floor
+    settled = sigmoid((STILL_M_S[0] - abs(velocities[..., 1])) / STILL_M_S[1])
+    centres_m = MASS_SHARES @ points_m
+    rests = still * low * has_floor
+
+    # With nothing below to stand on, or with the body moving past them, still hands are holding on.
+    hangs = (1 - (rests * near).max(1)) * has_floor
+    arms = _velocities(points_m[:, _SHOULDERS], times_s)
+    rests[:, _HANDS] = np.maximum(
+        rests[:, _HANDS], still[:, _HANDS] * (hangs * _lasting(hangs > 0.9, times_s))[:, None]
+    )
+    off_feet_m = np.linalg.norm((centres_m - points_m[:, _FEET].mean(1))[:, ::2], axis=1)
+    sits = (points_m[:, _SEAT, 1] - points_m[:, _KNEES, 1].mean(1) < _SITTING_M) & (off_feet_m > _SITTING_M)
+    rests[:, _SEAT] = np.maximum(rests[:, _SEAT], still[:, _SEAT] * sits * (np.linalg.norm(arms, axis=-1).min(1) < 1))
+
+    on_floor = low * near * settled * seen
+    is_unsupported = (np.maximum(rests * near, on_floor).max(1) < 0.5) & has_floor
+    in_flight, at_edge = _flights(is_unsupported, centres_m[:, 1], lowest_m[:, 0], times_s)
+    on_floor = np.maximum(on_floor, low * at_edge[:, None])
+    return Contacts(rests * ~in_flight[:, None], on_floor * ~in_flight[:, None], in_flight)
 
 
-def _eased(offsets: Array, known_s: Array, times_s: Array, hold_s: float, blur_s: float) -> Array:
-    """Offsets at all times: joined across short gaps, fading to nothing `hold_s` from the nearest that is known."""
-    after = np.searchsorted(known_s, times_s).clip(max=len(known_s) - 1)
-    gap_s = np.minimum(abs(known_s[after] - times_s), abs(known_s[(after - 1).clip(0)] - times_s))
-    fade = 0.5 + 0.5 * np.cos(np.pi * (gap_s / hold_s).clip(max=1))
-    steps = np.linspace(-2, 2, 17)
-    shifted = times_s + blur_s * steps[:, None]
-    blurred = [np.average(np.interp(shifted, known_s, axis), 0, np.exp(-(steps**2) / 2)) for axis in offsets.T]
-    return np.asarray(np.column_stack(blurred) * fade[:, None])
+def _velocities(points_m: Array, times_s: Array) -> Array:
+    moments = np.arange(len(times_s))
+    before = np.minimum(np.searchsorted(times_s, times_s - SPEED_SPAN_S), moments - 1).clip(0)
+    after = np.maximum(np.searchsorted(times_s, times_s + SPEED_SPAN_S) - 1, moments + 1).clip(max=moments[-1])
+    return np.asarray(
+        (points_m[after] - points_m[before]) / (times_s[after] - times_s[before]).clip(1e-3)[:, None, None]
+    )
+
+
+def _runs(is_so: Array) -> list[slice]:
+    edges = np.flatnonzero(np.diff(is_so, prepend=False, append=False))
+    return [slice(start, stop) for start, stop in list(pairwise(edges))[::2]]
+
+
+def _lasting(is_so: Array, times_s: Array) -> Array:
+    """The same, less the runs that are short enough to be a jump."""
+    lasting = is_so.copy()
+    for run in _runs(is_so):
+        lasting[run] = np.ptp(times_s[run]) > FLIGHT_S[1] / 2
+    return lasting
+
+
+def _flights(is_unsupported: Array, centres_m: Array, lowest_m: Array, times_s: Array) -> tuple[Array, Array]:
+    """The moments of flight, in which the centre of mass follows a parabola under about the true gravity; and those
+    at either edge, in which the feet are still down though smoothing has lifted them."""
+    in_flight = np.zeros(len(times_s), bool)
+    at_edge = in_flight.copy()
+    for run in _runs(is_unsupported):
+        leaving_m_s = math.sqrt(2 * GRAVITY_M_S2 * max(lowest_m[run].max(), 0))
+        is_clear = lowest_m[run] > max(MIN_CLEARANCE_M, BLUR_S * leaving_m_s)
+        clear_s = times_s[run][is_clear]
+        if len(clear_s) > 3 and FLIGHT_S[0] < np.ptp(clear_s) < FLIGHT_S[1]:
+            fall = -2 * np.polyfit(clear_s - clear_s.mean(), centres_m[run][is_clear], 2)[0] / GRAVITY_M_S2
+            if FLIGHT_GRAVITY[0] < fall < FLIGHT_GRAVITY[1]:
+                in_flight[run] = (times_s[run] >= clear_s[0]) & (times_s[run] <= clear_s[-1])
+                at_edge[run] = ~in_flight[run]
+    return in_flight, at_edge

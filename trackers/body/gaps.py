@@ -45,5 +45,8 @@ class Gaps(NamedTuple):
         filled = track.mapped(lambda values: (values[self.before].T * (1 - share) + values[self.after].T * share).T)
         for values in (filled.visibility, filled.confidence, filled.refined, *filled.parts.values()):
             values[~self.in_view] = 0
+        if filled.evidence:
+            filled.evidence.ray_weights[self.before != self.after] = 0
+            filled.evidence.position_weights[self.before != self.after] = 0
         filled.trust[~self.in_view] = UNSEEN_TRUST
         return replace(filled, frame=self.frame, time_s=self.time_s)

@@ -61,6 +61,23 @@ _LONGEST_STEP_S = 0.2
 MIN_TRUST = 0.01
 
 
+class SteadiedCamera:
+    """A camera that follows the real one's turns slowly. Depth keeps its meaning for it, and it does not shake."""
+
+    LAG_S = 0.7
+
+    def __init__(self) -> None:
+        self._last: tuple[Array, float] | None = None
+
+    def __call__(self, R_start_camera: Array, times_s: Array) -> Array:
+        mean, last_s = self._last or (R_start_camera[0], times_s[0])
+        means = np.empty_like(R_start_camera)
+        for n, share in enumerate(1 - np.exp(-abs(np.diff(times_s, prepend=last_s)) / self.LAG_S)):
+            means[n] = mean = mean + share * (R_start_camera[n] - mean)
+        self._last = mean, times_s[-1]
+        return nearest_rotation(means)
+
+
 class Smoother:
     def __init__(self, body: BodyModel, offline: bool, strength: float = 1.0) -> None:
         """`strength` divides the cut-off frequencies; 0 turns smoothing off."""

@@ -1,19 +1,21 @@
-"""Gravity and the floor, for a fixed camera, from the scene's lines and from where and how people stand."""
+"""A take's floor, from the scene's lines and from where and how people stand.
 
-from collections.abc import Container, Mapping, Sequence
-from functools import cache
+Vectors are along the axes that the camera had at the start of the take, and positions from where it was then.
+"""
+
+import math
+from collections.abc import Container, Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from ...scene.arrays import Array, unit
-from ...scene.body import BodyModel, PointSet
+from ...scene.arrays import Array
+from ...scene.body import BodyModel
 from ...scene.body_track import BodyTrack
 from ...scene.rotations import columns_to_matrix
-from ...scene.skeleton import KEYPOINT_LANDMARKS, KEYPOINTS, indices
+from .gravity import best_up, level_camera, standing_information
+from .stance import MIN_UPRIGHTNESS, Stance
 
-STANDING_SD_RAD = 0.07
-"""How far from the vertical one person's mean standing posture seems to be."""
 FOOT_SD_M = 0.04
 TILT_SD_RAD = 0.012
 """Of the floor under someone: what is left of the error in gravity, and ground that is not level."""
@@ -23,96 +25,170 @@ SAME_FLOOR, SMALLEST_CHILD = 0.13, 0.6
 MIN_DROP_M = 0.3
 """From a camera lower than this, sizes cannot be compared."""
 MAX_ROWS = 3000
-
-_CHAIN = indices(KEYPOINTS, "ankle", "knee", "hip", "shoulder").reshape(4, 2)
+LINES_FAIL_COST = 3.0
+"""The negative log of the chance that lines mislead: after a crop that is off centre, or on a slope."""
+USUAL_CAMERA_HEIGHT = 1.3, 0.45
+"""In metres, and the deviation of its logarithm."""
+ODD_HEIGHT_CHANCE = 0.1
+MIN_CAMERA_HEIGHT_M = 0.08
+IMPOSSIBLE_COST = 12.0
 
 
 class Footing(NamedTuple):
     scale: float
     """How much larger and farther the person must be."""
-    drop_m: float
-    """How far below the camera their feet then are: its height, unless they stand on something else."""
+    level_m: float
+    """How far above the floor their feet then are: 0, unless they stand on something else."""
 
 
 class Floor(NamedTuple):
-    up_camera: Array
+    up: Array
     camera_height_m: float
+    """At the start."""
     footings: Mapping[int, Footing]
-    """By track id, for those whose feet are seen."""
+    """By track id, for those whose feet are seen. With none there is no floor, and only `up` means anything."""
+
+    @classmethod
+    def level(cls) -> "Floor":
+        return cls(np.array([0.0, -1, 0]), 0.0, {})
+
+    def sized(self, track: BodyTrack, body: BodyModel) -> BodyTrack:
+        """The person at the size that puts their feet on this floor."""
+        footing = self.footings.get(track.track_id)
+        return track.rescaled(body, footing.scale) if footing else track
 
     @property
-    def T_world_camera(self) -> Array:
+    def T_upright_start(self) -> Array:
         """X is to the camera's right, and the camera looks along -Z."""
-        up, right, forward = columns_to_matrix(self.up_camera, np.array([1.0, 0, 0])).T
+        up, right, forward = columns_to_matrix(self.up, np.array([1.0, 0, 0])).T
         return np.array([[*right, 0], [*up, self.camera_height_m], [*-forward, 0], [0, 0, 0, 1]])
 
 
-@cache
-def sole_regressor(body: BodyModel) -> Array:
-    """(4, vertices) the left heel and ball of the foot, then the right: where soles touch the floor."""
-    x, y, z = body.template.T
-    rows = []
-    for foot in (x > 0, x < 0):
-        foot = foot & (y < y.min() + 0.05)
-        along = (z - z[foot].min()) / np.ptp(z[foot])
-        for part in (foot & (along < 0.25), foot & (along > 0.6) & (along < 0.8)):
-            rows.append(np.isin(np.arange(len(y)), np.flatnonzero(part)[np.argsort(y[part])[:4]]) / 4)
-    return np.array(rows, np.float32)
-
-
-@cache
-def soles(body: BodyModel) -> PointSet:
-    return body.point_set(sole_regressor(body))
-
-
-def feet_seen(track: BodyTrack) -> Array:
-    """(n, 2) whether the left foot is seen, and the right."""
-    return np.asarray(track.visibility[:, KEYPOINT_LANDMARKS[_CHAIN[:2]]].min(1) > 0.5)
+def rough_up(stances: Iterable[Stance], R_start_camera: Array, lines: Array) -> Array:
+    """Up, from all that does not depend on where the camera is."""
+    people, usual_up = _upright_information(stances, R_start_camera)
+    return best_up(lines + people, usual_up)
 
 
 def find_floor(
-    tracks: Sequence[BodyTrack], body: BodyModel, up_information: Array, sized_ids: Container[int]
-) -> Floor | None:
-    """None if no feet are seen. People in `sized_ids` have their true size.
+    stances: Mapping[int, Stance],
+    R_start_camera: Array,
+    centres_m: Array,
+    lines: Array,
+    ground: Array,
+    sized_ids: Container[int],
+) -> Floor:
+    """The stances' frames index the camera's rotations and centres. People in `sized_ids` have their true size.
 
-    `up_information` is what is already known of the up vector u, as the matrix M of a cost u'Mu / 2. Every cue here
-    takes that form, so the best u is an eigenvector of their sum.
+    `lines` and `ground` are what the scene's edges and corners say of the up vector,
+    in the form that `gravity.py` describes.
     """
-    if not (tracks := _with_feet(tracks)):
-        return None
-    feet = [body.points(soles(body), *track.bodies) for track in tracks]
-    known = up_information + np.diag([1 / 0.15**2, 0, 1 / 0.5**2])  # Cameras are roughly level.
-    postures = (_standing(body.points(body.keypoints, *track.bodies)) for track in tracks)
-    standing = [direction for direction in postures if direction is not None]
-    for direction in standing:  # Errors of posture are largely shared, so many people count as a few.
-        known += (np.eye(3) - np.outer(direction, direction)) / STANDING_SD_RAD**2 / len(standing) ** 0.5
+    people, usual_up = _upright_information(stances.values(), R_start_camera)
+    people = people + ground
+    with_feet = _with_feet(stances).values()
 
-    up = _best_up(known)
-    for _ in range(4):
-        up = _best_up(known + sum(_flatness(_lowest(own, up), up) for own in feet))
+    def believing(known: Array) -> tuple[float, Floor]:
+        """The floor, and how unlikely the people and the camera's height then are."""
+        up = best_up(known + people, usual_up)
+        for _ in range(4):
+            flat = sum(_flatness(stance.lowest_m(up), centres_m[stance.frame], up) for stance in with_feet)
+            up = best_up(known + people + flat, usual_up)
+        floor = floor_under(stances, centres_m, up, sized_ids)
+        return float(up @ (people + flat) @ up) / 2 + _height_cost(floor), floor
 
-    lowest = [_lowest(own, up) for own in feet]
-    drops_m = np.array([-np.quantile(own @ up, 0.4) for own in lowest])
+    cost, floor = believing(lines)
+    other_cost, other_floor = believing(np.zeros((3, 3)))
+    return floor if cost < other_cost + LINES_FAIL_COST else other_floor
+
+
+def floor_under(stances: Mapping[int, Stance], centres_m: Array, up: Array, sized_ids: Container[int]) -> Floor:
+    """The floor, once up is known."""
+    if not (stances := _with_feet(stances)):
+        return Floor(up, 0.0, {})
+    lowest = [stance.lowest_m(up) for stance in stances.values()]
+    rises_m = [centres_m[stance.frame] @ up for stance in stances.values()]
+    drops_m = np.array([-np.quantile(own @ up + rise, 0.4) for own, rise in zip(lowest, rises_m, strict=True)])
     reaches_m = np.array([np.linalg.norm(own, axis=1).mean() for own in lowest])
-    counts = np.array([len(track) for track in tracks])
-    is_sized = np.array([track.track_id in sized_ids for track in tracks])
-    level_m, scales = _shared_level(drops_m, reaches_m, counts, is_sized)
-    footings = map(Footing, scales, drops_m * scales)
-    return Floor(up, level_m, {track.track_id: footing for track, footing in zip(tracks, footings, strict=True)})
+    is_sized = np.array([track_id in sized_ids for track_id in stances])
+    height_m, scales = _shared_level(drops_m, reaches_m, np.array([len(own) for own in lowest]), is_sized)
+    return Floor(up, height_m, dict(zip(stances, map(Footing, scales, height_m - drops_m * scales), strict=True)))
 
 
-def _with_feet(tracks: Sequence[BodyTrack]) -> list[BodyTrack]:
+class HeightDrift:
+    """A travelling camera's height drifts with each error of tilt. The feet of those near the floor show how far."""
+
+    MAX_SLOPE = 0.05
+    """The correction for each metre of travel. Steeper ground is real."""
+    MAX_ERROR_M = 0.25
+    """Feet that are farther from the floor are on something else."""
+    SETTLE_S = 1.0
+
+    def __init__(self) -> None:
+        self._drift_m = 0.0
+        self._last: tuple[Array, float] | None = None
+
+    def update(self, centre_m: Array, people: Iterable[Stance], floor: Floor, time_s: float) -> float:
+        """How much too high the camera seems to be, given one row of each person."""
+        lowest_m = [stance.lowest_m(floor.up)[0] @ floor.up for stance in people if stance.has_feet[0]]
+        return self._follow(centre_m, np.median(lowest_m) if lowest_m else math.nan, floor, time_s)
+
+    @classmethod
+    def removed(cls, centres_m: Array, times_s: Array, stances: Mapping[int, Stance], floor: Floor) -> Array:
+        """Offline: the same centres without their drift."""
+        sums = np.zeros((2, len(times_s)))
+        for track_id, (scale, level_m) in floor.footings.items():
+            stance = stances[track_id].take(stances[track_id].has_feet)
+            lowest_m = stance.lowest_m(floor.up)
+            weights = 1 / (lowest_m**2).sum(1)
+            sums[:, stance.frame] += weights * (scale * lowest_m @ floor.up - level_m), weights
+        feet_m = sums[0] / np.where(sums[1] > 0, sums[1], np.nan)
+        both_ways: list[Array] = []
+        for order in (slice(None), slice(None, None, -1)):
+            drift = cls()
+            drift._drift_m = both_ways[0][-1] if both_ways else 0.0
+            frames = zip(centres_m[order], feet_m[order], times_s[order], strict=True)
+            both_ways.append(
+                np.array([drift._follow(centre, feet, floor, time_s) for centre, feet, time_s in frames])[order]
+            )
+        return np.asarray(centres_m - np.outer(np.mean(both_ways, 0), floor.up))
+
+    def _follow(self, centre_m: Array, feet_m: float, floor: Floor, time_s: float) -> float:
+        error_m = feet_m + centre_m @ floor.up + floor.camera_height_m - self._drift_m
+        if self._last and floor.footings and abs(error_m) < self.MAX_ERROR_M:
+            most_m = self.MAX_SLOPE * math.dist(centre_m, self._last[0])
+            wanted_m = error_m * min(abs(time_s - self._last[1]) / self.SETTLE_S, 1)
+            self._drift_m += min(max(wanted_m, -most_m), most_m)
+        self._last = centre_m.copy(), time_s
+        return self._drift_m
+
+
+def _upright_information(stances: Iterable[Stance], R_start_camera: Array) -> tuple[Array, Array]:
+    level, usual_up = level_camera(R_start_camera)
+    stances = list(stances)
+    for propped in (stance.propped() for stance in stances if stance.has_feet.mean() > 0.5):
+        if propped is not None and propped @ usual_up < MIN_UPRIGHTNESS:  # Seen from above, they seem to stand.
+            return standing_information([propped]), propped
+    postures = (stance.standing(usual_up) for stance in stances)
+    return level + standing_information([each for each in postures if each is not None]), usual_up
+
+
+def _height_cost(floor: Floor) -> float:
+    """Cameras are mostly held at about the height of a chest, and are never under the floor."""
+    if not floor.footings:
+        return 0.0
+    if floor.camera_height_m < MIN_CAMERA_HEIGHT_M:
+        return IMPOSSIBLE_COST
+    usual_m, log_sd = USUAL_CAMERA_HEIGHT
+    return -math.log(ODD_HEIGHT_CHANCE + math.exp(-((math.log(floor.camera_height_m / usual_m) / log_sd) ** 2) / 2))
+
+
+def _with_feet(stances: Mapping[int, Stance]) -> dict[int, Stance]:
     """A sample of the rows that show feet. Feet that show only now and then in a close-up are imagined."""
-    seen = [np.flatnonzero(feet_seen(track).any(1)) for track in tracks]
-    step = 1 + sum(map(len, seen)) // MAX_ROWS
-    return [
-        track[rows[::step]] for track, rows in zip(tracks, seen, strict=True) if len(rows) >= min(len(track) / 4, 50)
-    ]
-
-
-def _lowest(points: Array, up: Array) -> Array:
-    """(n, points, 3) to (n, 3)."""
-    return np.asarray(points[np.arange(len(points)), (points @ up).argmin(1)])
+    seen = {track_id: np.flatnonzero(stance.has_feet) for track_id, stance in stances.items()}
+    step = 1 + sum(map(len, seen.values())) // MAX_ROWS
+    return {
+        i: stances[i].take(rows[::step]) for i, rows in seen.items() if len(rows) >= min(len(stances[i].frame) / 4, 50)
+    }
 
 
 def _shared_level(drops_m: Array, reaches_m: Array, counts: Array, fixed: Array) -> tuple[float, Array]:
@@ -136,30 +212,16 @@ def _shared_level(drops_m: Array, reaches_m: Array, counts: Array, fixed: Array)
     return float(np.exp(level)), np.exp((level - logs) * shares * ((adults | children) & ~fixed))
 
 
-def _best_up(information: Array) -> Array:
-    up = np.linalg.eigh(information)[1][:, 0]
-    return np.asarray(up if up[1] < 0 else -up)
-
-
-def _standing(keypoints: Array) -> Array | None:
-    """The usual direction from ankles to shoulders while the body is straight, unless that is far from upright."""
-    chain = keypoints[:, _CHAIN].mean(2)
-    spans = chain[:, -1] - chain[:, 0]
-    straight = np.linalg.norm(spans, axis=1) > 0.96 * np.linalg.norm(np.diff(chain, axis=1), axis=2).sum(1)
-    directions = unit(spans[straight])
-    directions = directions[directions[:, 1] < -0.6]
-    return unit(np.median(directions, 0)) if len(directions) else None
-
-
-def _flatness(points: Array, up: Array) -> Array:
+def _flatness(feet_m: Array, centres_m: Array, up: Array) -> Array:
     """One person's feet stay at one height. Each place that they have been counts once, and jumps not at all."""
-    places = points[np.unique(np.floor(points / 0.5), axis=0, return_index=True)[1]]
-    sd_m = FOOT_SD_M + 0.02 * abs(places @ up).mean()
+    firsts = np.unique(np.floor((feet_m + centres_m) / 0.5), axis=0, return_index=True)[1]
+    places = (feet_m + centres_m)[firsts]
+    sd_m = FOOT_SD_M + 0.02 * abs(feet_m[firsts] @ up).mean()
     heights = (places @ up - np.median(places @ up)) / sd_m
     weights = 1 / (1 + heights**2 / 4) ** 2
     spread = places - np.average(places, 0, weights)
     # Errors of depth run along the line of sight, and would tilt the floor towards it if they were not taken off.
-    noise = 0.03 * places
+    noise = 0.03 * feet_m[firsts]
     across = spread.T * weights @ spread - noise.T * weights @ noise * (1 - 1 / len(places))
     sizes, axes = np.linalg.eigh(across)
     return np.asarray(axes * sizes.clip(0) @ axes.T / sd_m**2 / np.sqrt(len(places)))

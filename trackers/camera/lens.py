@@ -1,7 +1,7 @@
 """Which lens a shot was taken with.
 
 A lens is known (given, or read from the file) or estimated. The estimate weighs focal lengths by a prior and by each
-cue's likelihood: the scene's lines, the people, and the engine's network.
+cue's likelihood: the scene's lines, the people, the camera's turning, and the engine's network.
 """
 
 import math
@@ -17,6 +17,7 @@ from ...scene.arrays import Array, Image
 from ...scene.camera import Camera, focal_length_px
 from ...scene.errors import LivemeshError
 from ...scene.results.frames import Shot
+from .panning import FOCALS, Panning
 from .pedestrians import pedestrians_log_likelihood
 
 PRIOR_SHORT_SIDE_DEG = 43.0
@@ -31,6 +32,8 @@ CUE_FAILS = 0.1
 """The chance that a cue is simply wrong, as lines are in a room with no right angles."""
 PINHOLE_SD = 0.03
 """Distortion and an off-centre lens leave the focal length this uncertain, however clear the scene."""
+PANNING_SD = 0.04
+"""A hand does not turn a camera about its lens, which misleads that cue by about this much."""
 TRUSTED_NETWORK_SD = 0.2
 """A network this good, as the official HumanFoV is, has learnt the prior and the other cues, and decides alone."""
 MIN_CONTRAST = 6.0
@@ -71,17 +74,18 @@ class LensCues(NamedTuple):
     network: float
     """The log scale that the engine's network suggests; NaN if it suggests none."""
     network_sd: float
+    time_s: float
 
     @classmethod
-    def of(cls, image: Image, people_px: Sequence[Array], engine: Engine | None) -> "LensCues":
+    def of(cls, image: Image, people_px: Sequence[Array], engine: Engine | None, time_s: float = 0.0) -> "LensCues":
         """Without an engine only the edges are found, for the floor."""
         size_px = image.shape[1], image.shape[0]
         segments = find_segments(image, people_px)
         if engine is None:
-            return cls(size_px, segments, np.zeros(len(LOG_SCALES)), math.nan, math.inf)
+            return cls(size_px, segments, np.zeros(len(LOG_SCALES)), math.nan, math.inf, time_s)
         lines = align(segments, prior_camera(size_px), np.exp(LOG_SCALES)).log_likelihood
         network = math.log(focal_length_px(engine.vfov_deg(image), size_px[1]) / prior_camera(size_px).K[1, 1])
-        return cls(size_px, segments, lines, network, engine.lens_sd)
+        return cls(size_px, segments, lines, network, engine.lens_sd, time_s)
 
 
 @dataclass
@@ -89,15 +93,15 @@ class LensEvidence:
     """What has been seen through one lens. It holds for any size of the same picture."""
 
     is_photo: bool
-    segments: list[tuple[Array, tuple[int, int]]] = field(default_factory=list)
-    """The edges of each picture, with its size."""
     lines: list[Array] = field(default_factory=list)
     network: list[float] = field(default_factory=list)
     network_sd: float = math.inf
     people: Array = field(default_factory=lambda: np.zeros(len(LOG_SCALES)))
+    panning: Array = field(default_factory=lambda: np.zeros(len(_FINE)))
+    panning_fails: float = CUE_FAILS
+    """Unlike the others, this cue has to find the same lens in each of several pairs of frames."""
 
     def add(self, cues: LensCues) -> None:
-        self.segments.append((cues.segments, cues.size_px))
         self.lines.append(cues.lines)
         if math.isfinite(cues.network):
             self.network.append(cues.network)
@@ -105,6 +109,13 @@ class LensEvidence:
 
     def add_people(self, landmarks: Array, track_ids: Array, size_px: tuple[int, int]) -> None:
         self.people = pedestrians_log_likelihood(landmarks, track_ids, prior_camera(size_px), np.exp(LOG_SCALES))
+
+    def add_panning(self, panning: Panning, size_px: tuple[int, int]) -> None:
+        log_likelihood, pairs = panning.log_likelihood()
+        self.panning_fails = CUE_FAILS / min(max(pairs, 1) ** 2, 100)
+        log_scales = np.log(FOCALS * max(size_px) / prior_camera(size_px).K[1, 1])
+        blur = np.exp(-0.5 * ((_FINE[:, None] - log_scales) / PANNING_SD) ** 2) + 1e-300
+        self.panning = np.log(blur @ np.exp(log_likelihood - log_likelihood.max()) / blur.sum(1) + 1e-30)
 
     def shot(self, size_px: tuple[int, int]) -> Shot:
         """The median lens. Pictures of one scene repeat each other's errors, so they are averaged, not multiplied."""
@@ -116,9 +127,10 @@ class LensEvidence:
         if self.network:
             cues.append(-0.5 * ((LOG_SCALES - np.median(self.network)) / self.network_sd) ** 2)
         weights = prior.copy()
-        for cue in (*cues, self.people):
-            likelihood = np.exp(np.interp(_FINE, LOG_SCALES, cue - cue.max()))
-            weights *= CUE_FAILS + (1 - CUE_FAILS) * likelihood / np.average(likelihood, weights=prior)
+        fine_cues = [(np.interp(_FINE, LOG_SCALES, coarse), CUE_FAILS) for coarse in (*cues, self.people)]
+        for cue, fails in (*fine_cues, (self.panning, self.panning_fails)):
+            likelihood = np.exp(cue - cue.max())
+            weights *= fails + (1 - fails) * likelihood / np.average(likelihood, weights=prior)
         long, middle, short = (
             prior_camera(size_px, log_scale)
             for log_scale in np.interp((0.84, 0.5, 0.16), np.cumsum(weights) / weights.sum(), _FINE)

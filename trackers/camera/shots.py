@@ -3,17 +3,15 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
-from ...engines.vision.lines import align
 from ...scene.arrays import Array
-from ...scene.camera import Camera
 from ...scene.results.frames import Shot
+from .gravity import LineGravity
 from .lens import LensCues, LensEvidence
+from .motion.stillness import Stillness
+from .panning import Panning
 
 ONLINE_SAMPLES = 3
 """Online, the lens is estimated from the first picture that is sampled, and once more from this many."""
-MAX_UP_SD_RAD = 0.035
 MIN_CORRECTION = 0.03
 """Online, a better estimate starts a new shot, so it is taken only if it differs by this much."""
 
@@ -21,17 +19,17 @@ KnownLens = Callable[[tuple[int, int]], Shot | None]
 """Gives the lens for pictures of a size, if the user or the file has stated it."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class CameraEvidence:
     """What one frame says of the camera."""
 
     size_px: tuple[int, int]
     after_cut: bool = False
     """Whether the frame starts a take. The first one does."""
-    has_moved: bool = False
-    """Whether the camera has moved since the take began."""
+    corners: Array | None = None
+    """The scene's, as `CORNER` records. None if they are where they were, or were not looked at."""
     lens_cues: LensCues | None = None
-    """Of a few pictures early in each take."""
+    """Of a few pictures early in each take. Live, they come a few frames late."""
 
 
 @dataclass
@@ -39,23 +37,15 @@ class Take:
     """All between two cuts: one shot, or several if the picture's size or the lens's estimate changes."""
 
     lens: LensEvidence
-    has_moved: bool = False
-    _ups: dict[Camera, Array] = field(default_factory=dict)
+    cues: list[LensCues] = field(default_factory=list)
+    gravity: LineGravity = field(default_factory=LineGravity)
+    """The solver adds each of the `cues`, once it knows how the camera was turned."""
+    stillness: Stillness = field(default_factory=Stillness)
+    panning: Panning = field(default_factory=Panning)
 
-    def up_information(self, camera: Camera) -> Array:
-        """What the lines of the first picture say of the up vector, in the form that `find_floor` takes."""
-        for segments, size_px in self.lens.segments[:1]:
-            return align(segments, camera.resized(size_px), np.ones(1)).up_information(0)
-        return np.zeros((3, 3))
-
-    def up_camera(self, camera: Camera) -> Array:
-        """Which way is up, if the scene's lines show it clearly and the camera stays still; otherwise zero."""
-        if self.has_moved or not self.lens.segments:
-            return np.zeros(3)
-        if camera not in self._ups:
-            sureness, axes = np.linalg.eigh(self.up_information(camera))
-            self._ups[camera] = -axes[:, 0] * np.sign(axes[1, 0]) * (sureness[1] > MAX_UP_SD_RAD**-2)
-        return self._ups[camera]
+    @property
+    def has_moved(self) -> bool:
+        return self.stillness.has_moved
 
 
 class ShotTracker:
@@ -80,23 +70,29 @@ class ShotTracker:
         elif is_new:
             self._continue_take(replace(self.shots[-1], camera=self.shots[-1].camera.resized(size_px)))
         take = self.takes[-1]
-        take.has_moved = evidence.has_moved
+        if evidence.corners is not None:
+            take.stillness.update(evidence.corners)
+            if take.has_moved and not self._online:
+                take.panning.update(evidence.corners, size_px)
         if evidence.lens_cues:
+            take.cues.append(evidence.lens_cues)
             take.lens.add(evidence.lens_cues)
-            is_due = not self._online or len(take.lens.segments) in (1, ONLINE_SAMPLES)
+            is_due = not self._online or len(take.cues) in (1, ONLINE_SAMPLES)
             if is_due and self._known_lens(size_px) is None:
                 self._adopt(take.lens.shot(size_px), in_place=is_new or not self._online)
         return len(self.shots) - 1
 
     def settle(self, people_in: Callable[[int], tuple[Array, Array]]) -> None:
-        """Offline, at the end: add what the people say, and give each shot of a take the final estimate.
+        """Offline, at the end: add the cue of people or of turning, and give each take's shots its final lens.
 
         `people_in` gives a shot's landmarks and their track ids.
         """
         for n, (shot, take) in enumerate(zip(self.shots, self.takes, strict=True)):
             size_px = shot.camera.size_px
             if self._known_lens(size_px) is None:
-                if shot.after_cut and not take.has_moved:
+                if shot.after_cut and take.has_moved:
+                    take.lens.add_panning(take.panning, size_px)
+                elif shot.after_cut:
                     take.lens.add_people(*people_in(n), size_px)
                 self.shots[n] = replace(take.lens.shot(size_px), after_cut=shot.after_cut)
 

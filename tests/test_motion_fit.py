@@ -1,0 +1,138 @@
+"""The fit over a whole take, on made-up motion whose truth is known."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from pytest import approx
+
+from livemesh.engines.fitting.banded import solve_banded
+from livemesh.engines.fitting.fitter import FIRST_TURN, point_jacobians
+from livemesh.engines.open.engine import fit_points, targets
+from livemesh.engines.open.view import Rays
+from livemesh.scene.body_track import Bodies, BodyTrack, FitEvidence
+from livemesh.scene.rotations import rotvec_to_matrix
+from livemesh.scene.skeleton import BODY_JOINTS, CONTACTS, indices
+from livemesh.trackers.body.motion_fit import Ground, fit_motion
+from livemesh.trackers.body.smoothing import Smoother
+from livemesh.trackers.body.supports import SOLES, body_points
+from livemesh.trackers.body.trailing_fit import TrailingFit
+
+from .staged import T_WORLD_CAMERA, to_world
+from .test_geometry import rngs
+
+
+@given(rngs)
+@settings(max_examples=5)
+def test_the_banded_solution_is_the_dense_one_however_long_the_take(rng):
+    count, size = 150, 4
+    rows = np.zeros((count - 2, size, count, size))
+    for t in range(count - 2):
+        rows[t, :, t : t + 3] = 300 * (np.eye(size) + rng.normal(0, 0.01, (size, size)))[:, None] * [[1], [-2], [1]]
+    dense = rows.reshape(-1, count * size).T @ rows.reshape(-1, count * size) + np.eye(count * size)
+    right, blocks = rng.normal(size=(count, size)), dense.reshape(count, size, count, size)
+    bands = [blocks[np.arange(count - d), :, np.arange(d, count)] for d in range(3)]
+    assert solve_banded(*bands, right.copy()).ravel() == approx(np.linalg.solve(dense, right.ravel()), abs=1e-6)
+
+
+@given(rngs)
+@settings(max_examples=5)
+def test_points_move_as_their_jacobians_say(body, rng):
+    bodies = Bodies(rotvec_to_matrix(rng.normal(0, 0.5, (1, 22, 3))), rng.normal(size=(1, 11)), rng.normal(size=(1, 3)))
+    change, R = rng.normal(0, 1e-6, 72), rotvec_to_matrix(rng.normal(size=(1, 3)))
+    turns = rotvec_to_matrix(change[FIRST_TURN:].reshape(22, 3))
+    moved = Bodies(bodies.rotations @ turns, bodies.betas, bodies.transl + change[:3])
+    shifts = (body.points(body_points(body), *moved) - body.points(body_points(body), *bodies)) @ R.mT
+    assert point_jacobians(body, body_points(body), bodies, R) @ change == approx(shifts, abs=1e-9)
+
+
+def standing(body, times_s, shifts_m):
+    """The true bodies, in the camera's frame, of someone 4 m away whose feet are on the floor but for `shifts_m`."""
+    rotations = np.tile(np.eye(3), (len(times_s), len(BODY_JOINTS), 1, 1))
+    rotations[:, 0] = T_WORLD_CAMERA[:3, :3].T
+    pelvis_m = body.rest_joints[0, 0]
+    places_m = shifts_m + pelvis_m + np.array([0, -body.template[:, 1].min(), -4])
+    transl = (places_m - T_WORLD_CAMERA[:3, 3]) @ T_WORLD_CAMERA[:3, :3] - pelvis_m
+    return Bodies(rotations, np.zeros((len(times_s), body.beta_count)), transl)
+
+
+def as_seen(body, true, times_s, offline=True):
+    """A first estimate, from evidence that is noisy and whose depth wanders by 1.5 %."""
+    rng, count = np.random.default_rng(0), len(times_s)
+    wrong = true._replace(transl=true.transl * (1 + 0.015 * np.sin(5 * times_s))[:, None])
+    points = body.points(fit_points(body), *wrong) + rng.normal(0, 0.005, (count, 50, 3))
+    seen = np.ones((count, 33))
+    rays = Rays(points[:, :33, :2] / points[:, :33, 2:], seen > 0, seen, np.zeros((count, 33, 4)))
+    return BodyTrack(
+        track_id=0,
+        frame=np.arange(count),
+        time_s=times_s,
+        **Smoother(body, offline)(wrong, times_s, seen[:, 0], seen)._asdict(),
+        lifted3d=points[:, 33:],
+        visibility=seen,
+        confidence=seen[:, 0],
+        trust=seen[:, 0],
+        refined=np.zeros((count, 22)),
+        evidence=FitEvidence(*targets(rays, points[:, 33:]), true.rotations),
+    )
+
+
+def fitted(body, track, smoothing=1):
+    return fit_motion(track, body, Ground(np.tile(T_WORLD_CAMERA, (len(track), 1, 1)), True), smoothing)
+
+
+def soles_m(body, track):
+    return to_world(body.points(body_points(body), *track.bodies)[:, SOLES])
+
+
+def speeds_m_s(points_m, times_s):
+    return np.linalg.norm(np.gradient(points_m, times_s, axis=0), axis=-1)
+
+
+@pytest.mark.parametrize("rate_hz", [24, 60])
+def test_wobbling_feet_are_planted_and_a_jump_keeps_its_height_and_its_time(body, rate_hz):
+    times_s = np.arange(3 * rate_hz) / rate_hz
+    jump_m = (0.3 - 4.905 * (times_s - 1.5) ** 2).clip(0)
+    track = fitted(body, as_seen(body, standing(body, times_s, np.outer(jump_m, (0, 1, 0))), times_s))
+    feet_m, down = soles_m(body, track), abs(times_s - 1.5) > 0.4
+    assert np.median(speeds_m_s(feet_m, times_s)[down]) < 0.01
+    assert abs(feet_m[down, :, 1]).max() < 0.01
+    assert feet_m[..., 1].min() > -0.015
+    assert feet_m[..., 1].min(1).max() == approx(0.3, abs=0.03)
+    contact = track.parts["contact"]
+    assert (contact[down][:, indices(CONTACTS, "heel", "toe")] > 0.5).all()
+    assert contact[:, 4:].max() < 0.5
+    assert (contact.max(1) < 0.5).sum() / rate_hz == approx((jump_m > 0).sum() / rate_hz, abs=0.09)
+
+
+def test_a_slide_touches_the_floor_but_is_not_planted(body):
+    times_s = np.arange(60) / 30
+    track = fitted(body, as_seen(body, standing(body, times_s, np.outer(times_s - 1, (1.2, 0, 0))), times_s))
+    assert np.median(speeds_m_s(soles_m(body, track), times_s)) == approx(1.2, rel=0.05)
+    assert np.median(track.parts["contact"][:, :4]) > 0.5
+
+
+def test_someone_on_a_step_is_held_still_but_not_dragged_to_the_floor(body):
+    times_s = np.arange(60) / 30
+    feet_m = soles_m(body, fitted(body, as_seen(body, standing(body, times_s, np.array([[0, 0.2, 0]] * 60)), times_s)))
+    assert feet_m[..., 1] == approx(0.2, abs=0.03)
+    assert np.median(speeds_m_s(feet_m, times_s)) < 0.01
+
+
+def test_without_smoothing_nobody_is_moved(body):
+    times_s = np.arange(20) / 30
+    track = as_seen(body, standing(body, times_s, np.zeros((20, 3))), times_s)
+    assert (fitted(body, track, smoothing=0).transl == track.transl).all()
+
+
+def test_frame_by_frame_feet_hold_still_too(body):
+    times_s = np.arange(120) / 30
+    track, fit = (
+        replace(as_seen(body, standing(body, times_s, np.zeros((120, 3))), times_s, False), evidence=None),
+        TrailingFit(body),
+    )
+    held = BodyTrack.joined((fit.step(track[n : n + 1], T_WORLD_CAMERA, np.eye(4), True) for n in range(120)), 120)
+    before, after = (np.median(speeds_m_s(soles_m(body, each), times_s)) for each in (track, held))
+    assert after < before / 3
+    assert held.parts["contact"][10:, :4].mean() > 0.8

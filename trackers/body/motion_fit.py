@@ -1,0 +1,136 @@
+"""One optimisation over time for a person: CamSMPLify, over a whole take.
+
+Each moment keeps the fitter's own terms, so that nothing pulls the mesh off the person. Those of
+`motion_terms.py` tie the moments together in the world.
+"""
+
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from ...engines.fitting.fitter import Targets
+from ...engines.fitting.sequence import Quadratic, Sequence
+from ...engines.open.engine import fit_points
+from ...scene.arrays import Array
+from ...scene.body import BodyModel
+from ...scene.body_track import Bodies, BodyTrack
+from ...scene.rotations import nearest_rotation
+from ...scene.skeleton import BODY_JOINTS
+from .contacts import Contacts, find_contacts
+from .motion_terms import (
+    MIXTURES,
+    add_floor,
+    add_hands,
+    add_holding,
+    add_smoothness,
+    joint_smoothness,
+    motion_priors,
+    parts_in_picture,
+)
+from .supports import POINTS, body_points
+
+STEPS = 2
+MIN_STEP_S = 0.028
+"""Faster footage is solved at moments at least this far apart, and the frames between are interpolated."""
+_JOINTS = len(BODY_JOINTS)
+
+
+class Ground(NamedTuple):
+    """Where the camera is at each of a track's rows."""
+
+    T_floor_camera: Array
+    """(n, 4, 4) to a frame with Y up and this person's floor at 0."""
+    has_floor: bool
+
+
+def fit_motion(track: BodyTrack, body: BodyModel, ground: Ground, smoothing: float) -> BodyTrack:
+    """The track, from a first estimate of it, with its `contact`. `smoothing` divides the frequencies that pass."""
+    rows = _moments(track)
+    moments = track[rows]
+    sequence = _sequence(moments, body, ground.T_floor_camera[rows])
+    bodies = Bodies(
+        moments.rotations[:, :_JOINTS].astype(float), moments.betas.astype(float), moments.transl.astype(float)
+    )
+    times_s = np.maximum.accumulate(moments.time_s - 1e-3 * np.arange(len(rows))) + 1e-3 * np.arange(len(rows))
+    points_m = sequence.in_world(bodies)
+    contacts = _contacts(sequence, points_m, moments, times_s, ground.has_floor)
+    if smoothing and len(rows) > 2:
+        for step in range(STEPS):
+            on_points = Quadratic(*points_m.shape[:2])
+            add_smoothness(on_points, points_m, times_s, contacts.in_flight, smoothing)
+            add_hands(on_points, points_m, times_s, sequence.T_world_camera[:, :3, 3])
+            add_holding(on_points, points_m, times_s, contacts.held)
+            if ground.has_floor:
+                add_floor(on_points, points_m, contacts, sequence.T_world_camera[:, :3, 3])
+            bodies = sequence.stepped(
+                bodies, on_points, joint_smoothness(bodies, sequence.T_world_camera, times_s, smoothing)
+            )
+            points_m = sequence.in_world(bodies)
+            if step == 0:
+                contacts = _contacts(sequence, points_m, moments, times_s, ground.has_floor)
+        track = _between_moments(track, rows, bodies, body, ground.T_floor_camera)
+    contact = np.column_stack([np.interp(np.arange(len(track)), rows, chance) for chance in contacts.chances.T])
+    return replace(track, parts={**track.parts, "contact": contact}, evidence=None)
+
+
+def _moments(track: BodyTrack) -> Array:
+    """The rows that are solved: those with a sighting, or in which the person was hidden, and the two ends."""
+    assert track.evidence
+    was_skipped = ~track.evidence.ray_weights.any(1) & (track.confidence > 0)
+    rows = [0]
+    times_s = track.time_s.tolist()
+    for row in np.flatnonzero(~was_skipped).tolist():
+        if min(times_s[row] - times_s[rows[-1]], 2 * (times_s[-1] - times_s[row])) >= MIN_STEP_S:
+            rows.append(row)
+    return np.unique([*rows, len(track) - 1])
+
+
+def _sequence(moments: BodyTrack, body: BodyModel, T_floor_camera: Array) -> Sequence:
+    assert moments.evidence
+    rays, ray_weights, positions, position_weights, prior_rotations = moments.evidence
+    worth = np.sqrt(moments.trust)[:, None]
+    targets = Targets(rays, worth * ray_weights, positions, worth[..., None] * position_weights)
+    priors = nearest_rotation(prior_rotations) if not ray_weights.any(1).all() else prior_rotations
+    return Sequence(
+        body, _fit_points(body), targets, motion_priors(), priors, body_points(body), MIXTURES, T_floor_camera
+    )
+
+
+_fit_points = cache(fit_points)
+
+
+def _contacts(sequence: Sequence, points_m: Array, moments: BodyTrack, times_s: Array, has_floor: bool) -> Contacts:
+    seen = parts_in_picture(moments)
+    return find_contacts(points_m[:, : len(POINTS)], sequence.T_world_camera[:, :3, 3], seen, times_s, has_floor)
+
+
+def _between_moments(
+    track: BodyTrack, rows: Array, bodies: Bodies, body: BodyModel, T_world_camera: Array
+) -> BodyTrack:
+    """The track with these bodies at these rows, and with cubic curves through them, in the world, at the others."""
+    rotations = track.rotations.astype(float)
+    if len(rows) == len(track):
+        rotations[:, :_JOINTS] = bodies.rotations
+        return track.with_bodies(Bodies(rotations, track.betas, bodies.transl))
+    R = T_world_camera[:, :3, :3]
+    rest_pelvis = body.rest_joints[0, 0] + track.betas @ body.rest_joints[1:, 0]
+    pelvis_m = (R[rows] @ (bodies.transl + rest_pelvis[rows])[..., None])[..., 0] + T_world_camera[rows, :3, 3]
+    turns = np.concatenate([R[rows, None] @ bodies.rotations[:, :1], bodies.rotations[:, 1:]], 1)
+    curves = _cubic(np.column_stack([pelvis_m, turns.reshape(len(rows), -1)]), rows, len(track))
+    rotations[:, :_JOINTS] = nearest_rotation(curves[:, 3:].reshape(len(track), _JOINTS, 3, 3))
+    rotations[:, 0] = R.mT @ rotations[:, 0]
+    transl = ((curves[:, :3] - T_world_camera[:, :3, 3])[:, None] @ R)[:, 0] - rest_pelvis
+    return track.with_bodies(Bodies(rotations, track.betas, transl))
+
+
+def _cubic(values: Array, rows: Array, count: int) -> Array:
+    """Hermite's curve through (len(rows), channels) values, at every row."""
+    slopes = np.gradient(values, rows, axis=0)
+    after = np.searchsorted(rows, np.arange(count)).clip(1)
+    span = (rows[after] - rows[after - 1])[:, None]
+    share = (np.arange(count) - rows[after - 1])[:, None] / span
+    ease = share**2 * (3 - 2 * share)
+    bend = span * share * (1 - share) * ((1 - share) * slopes[after - 1] - share * slopes[after])
+    return np.asarray(values[after - 1] * (1 - ease) + values[after] * ease + bend)

@@ -1,0 +1,137 @@
+"""The terms that tie a body's moments together in the world.
+
+Each is a residual over its standard deviation, as if there were 30 moments a second. Their constants were chosen on
+rendered clips. Positions are those of `supports.POINTS` and then of `MIXTURES`, with Y up and the floor at 0.
+"""
+
+from functools import cache
+
+import numpy as np
+
+from ...engines.fitting.fitter import Priors
+from ...engines.fitting.sequence import Quadratic, acceleration_stencil, applied, velocity_stencil
+from ...engines.open.engine import PRIORS
+from ...scene.arrays import Array, sigmoid, unit
+from ...scene.body_track import Bodies, BodyTrack
+from ...scene.rotations import matrix_to_rotvec
+from ...scene.skeleton import BODY_JOINTS, CONTACTS, LANDMARKS, indices
+from .contacts import DEPTH_SD, GRAVITY_M_S2, HEIGHT_SD_M, Contacts
+from .supports import MASS_SHARES, POINTS, RADII_M, SUPPORTS
+
+RATE_HZ = 30
+LONGEST_STEP_S = 0.2
+
+LIMB_M_S2 = 4.0
+TRUNK_M_S2 = 2.5
+TURN_RAD_S2 = 25.0
+"""How fast points and joints usually accelerate."""
+OUTLIER_SIGMAS = 3.0
+"""Greater accelerations cost less and less, so that peaks and landings stay sharp where the picture shows them."""
+SURE_CHANCE = 0.35, 0.8
+HELD_M_S = 0.01
+ON_FLOOR_M = 0.012
+LOWEST_PART_M = 0.05
+"""The body's lowest part is near the floor even when no contact is clear, which fixes a distant walker's depth."""
+UNDER_FLOOR_M = 0.004
+OTHER_LEVEL_M = 0.25
+"""A body whose lowest part is this far under the floor, beyond what a wrong depth explains, is on another."""
+FLIGHT_M_S2 = 0.7
+IMPACT_WEIGHT = 0.1
+"""What is left of smoothness at a take-off or a landing."""
+HANDS_APART_M = 0.16, 0.03
+HANDS_M_S = 0.12
+"""Hands that are this close in the picture, and go the same way, keep their distance in depth."""
+TOE_BEND_RAD = 0.4
+
+MIXTURES = np.array([MASS_SHARES, np.isin(POINTS, "left_hand") * 1.0 - np.isin(POINTS, "right_hand")])
+_CENTRE_OF_MASS, _HAND_TO_HAND = len(POINTS) + np.arange(2)
+_IS_TRUNK = np.isin(np.arange(len(POINTS)), indices(POINTS, "seat", "back", "head", "shoulder", "hip"))
+_HANDS = indices(POINTS, "hand")
+_CONTACT_LANDMARKS = indices(LANDMARKS, "ankle", "ankle", "knee", "wrist", "elbow", "left_hip", "left_shoulder")
+_TOES = indices(BODY_JOINTS, "foot")
+
+
+@cache
+def motion_priors() -> Priors:
+    turn_weights = PRIORS.turn_weights.copy()
+    turn_weights[_TOES, 0] = 1 / TOE_BEND_RAD
+    return PRIORS._replace(turn_weights=turn_weights)
+
+
+def parts_in_picture(track: BodyTrack) -> Array:
+    """(n, contacts). A part that is hidden may still rest on something, but one out of the picture is only imagined."""
+    return np.asarray((track.visibility[:, _CONTACT_LANDMARKS] > 0) | (track.confidence == 0)[:, None])
+
+
+def _worth(times_s: Array, taps: int) -> Array:
+    """(n, 1) the weight of a term that spans `taps` moments. It is 0 across a gap that was not filled."""
+    steps_s = (times_s[taps - 1 :] - times_s[: len(times_s) - taps + 1]) / (taps - 1)
+    return np.asarray(np.where(steps_s < 3 * LONGEST_STEP_S, steps_s.clip(max=1 / RATE_HZ) * RATE_HZ, 0)[:, None])
+
+
+def _robust_weights(residuals: Array, sd: Array | float) -> Array:
+    """One over the variance, under Cauchy's loss."""
+    return np.asarray(1 / (sd**2 + (residuals**2).sum(-1) / OUTLIER_SIGMAS**2))
+
+
+def add_smoothness(cost: Quadratic, points_m: Array, times_s: Array, in_flight: Array, smoothing: float) -> None:
+    """In flight the whole body falls, and its centre of mass does so exactly."""
+    stencil = acceleration_stencil(times_s)
+    is_falling = in_flight[:-2] & in_flight[1:-1] & in_flight[2:]
+    residuals = applied(stencil, points_m)
+    residuals[is_falling, :_HAND_TO_HAND, 1] += GRAVITY_M_S2
+    weights = np.zeros(residuals.shape[:2])
+    usual_m_s2 = np.where(_IS_TRUNK, TRUNK_M_S2, LIMB_M_S2)
+    weights[:, : len(POINTS)] = smoothing**4 * _robust_weights(residuals[:, : len(POINTS)], usual_m_s2)
+    weights[in_flight[:-2] != in_flight[2:]] *= IMPACT_WEIGHT
+    weights[is_falling, _CENTRE_OF_MASS] = FLIGHT_M_S2**-2
+    cost.add(stencil, residuals, weights * _worth(times_s, 3))
+
+
+def joint_smoothness(bodies: Bodies, T_world_camera: Array, times_s: Array, smoothing: float) -> Quadratic:
+    """Smoothness of the joints' rotations, which the points leave free about each limb's own axis."""
+    rotations = bodies.rotations.copy()
+    rotations[:, 0] = T_world_camera[:, :3, :3] @ rotations[:, 0]
+    turned_rad = np.cumsum(matrix_to_rotvec(rotations[:-1].mT @ rotations[1:]), 0)
+    stencil = acceleration_stencil(times_s)
+    residuals = applied(stencil, np.concatenate([0 * turned_rad[:1], turned_rad]))
+    cost = Quadratic(*rotations.shape[:2])
+    cost.add(stencil, residuals, smoothing**4 * _robust_weights(residuals, TURN_RAD_S2) * _worth(times_s, 3))
+    return cost
+
+
+def add_hands(cost: Quadratic, points_m: Array, times_s: Array, cameras_m: Array) -> None:
+    stencil = velocity_stencil(times_s)
+    sight = unit(points_m[:, _HANDS].mean(1) - cameras_m)
+    apart_m = np.linalg.norm(np.cross(points_m[:, _HAND_TO_HAND], sight), axis=1)
+    close = sigmoid((HANDS_APART_M[0] - apart_m) / HANDS_APART_M[1])
+    residuals = applied(stencil, points_m)
+    across_m_s = np.linalg.norm(np.cross(residuals[:, _HAND_TO_HAND], sight[1:]), axis=1)
+    weights = np.zeros(residuals.shape[:2])
+    weights[:, _HAND_TO_HAND] = (close[1:] * close[:-1]) ** 2 / (HANDS_M_S**2 + across_m_s**2)
+    cost.add(stencil, residuals, weights * _worth(times_s, 2))
+
+
+def _sure(chances: Array) -> Array:
+    """The weight of a term that should either hold firmly or not at all."""
+    return np.asarray(np.interp(chances, SURE_CHANCE, (0, 1)) ** 4)
+
+
+def add_holding(cost: Quadratic, points_m: Array, times_s: Array, held: Array, sd_m_s: float = HELD_M_S) -> None:
+    """What rests on something stays where it is."""
+    stencil = velocity_stencil(times_s)
+    weights = np.zeros((len(points_m) - 1, points_m.shape[1]))
+    weights[:, : len(CONTACTS)] = _sure(np.minimum(held[1:], held[:-1])) / sd_m_s**2
+    cost.add(stencil, applied(stencil, points_m), weights * _worth(times_s, 2))
+
+
+def add_floor(cost: Quadratic, points_m: Array, contacts: Contacts, cameras_m: Array) -> None:
+    """What touches the floor is at its height, and nothing is under it."""
+    heights_m = points_m[:, : len(SUPPORTS), 1] - RADII_M
+    lowest_m = heights_m.min(1, keepdims=True)
+    sd_m = np.hypot(HEIGHT_SD_M, DEPTH_SD * cameras_m[:, 1:2])
+    weights = (heights_m < UNDER_FLOOR_M / 2) * (lowest_m > -OTHER_LEVEL_M - 2 * sd_m) / UNDER_FLOOR_M**2
+    weights[:, : len(CONTACTS)] += _sure(contacts.on_floor) / ON_FLOOR_M**2
+    is_lowest = (heights_m == lowest_m) & ~contacts.in_flight[:, None]
+    weights += is_lowest * np.exp(-((lowest_m / (2 * sd_m)) ** 2)) / LOWEST_PART_M**2
+    cost.add_heights(heights_m, weights)

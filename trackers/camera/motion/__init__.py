@@ -1,0 +1,1 @@
+"""How the camera moves: the corners that show it, its turning, and its travel in metres."""
