@@ -12,6 +12,7 @@ from ...scene.files import atomic_path
 from ...scene.results.motion import Motion
 from ...scene.results.rows import by_track, height_m
 from ..registry import SUMMARY
+from ..validity import doubtful_spans_s
 
 RUN_KEYS = "engine", "backend", "causal", "tracking_s"
 
@@ -50,7 +51,7 @@ def read_summary(folder: Path) -> dict[str, Any]:
         return {}
 
 
-def _person(rows: Array, motion: Motion) -> dict[str, float]:
+def _person(rows: Array, motion: Motion) -> dict[str, object]:
     return {
         "track_id": int(rows["track_id"][0]),
         "frames": len(rows),
@@ -58,4 +59,5 @@ def _person(rows: Array, motion: Motion) -> dict[str, float]:
         "last_s": round(float(rows["time_s"][-1]), 3),
         "height_m": round(height_m(motion.body, rows["betas"][-1]), 2),
         "median_distance_m": round(float(np.median(np.linalg.norm(rows["transl"], axis=1))), 2),
+        "doubtful_s": np.round(doubtful_spans_s(rows["time_s"], rows["confidence"]), 3).tolist(),
     }
