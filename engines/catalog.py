@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..scene.body import OPEN_BODY_PATH
+from ..scene.face.shapes import OPEN_FACE_PATH
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,20 @@ HAND = Download(
     _GOOGLE,
     "21 landmarks on a hand",
 )
+FACE = Download(
+    _MEDIAPIPE,
+    "mediapipe/modules/face_landmark/face_landmark.tflite",
+    "1055cb9d4a9ca8b8c688902a3a5194311138ba256bcc94e336d8373a5f30c814",
+    _GOOGLE,
+    "468 landmarks on a face",
+)
+IRIS = Download(
+    _MEDIAPIPE,
+    "mediapipe/modules/iris_landmark/iris_landmark.tflite",
+    "d1744d2a09c25f501d39eba4faff47e53ecca8852c5ce19bce8eeac39357521f",
+    _GOOGLE,
+    "the lids and iris of an eye",
+)
 DEMO_CLIP = Download(
     "sports2d==0.8.34",
     "Sports2D/Demo/demo.mp4",
@@ -73,7 +88,7 @@ DEMO_CLIP = Download(
     "BSD-3-Clause, David Pagnon",
     "the demo's clip",
 )
-DOWNLOADS = (DETECTOR, LANDMARKER, HAND, DEMO_CLIP)
+DOWNLOADS = (DETECTOR, LANDMARKER, HAND, FACE, IRIS, DEMO_CLIP)
 OPTIONAL_DOWNLOADS = (HEAVY_LANDMARKER,)
 """The files that are fetched only when asked for."""
 
@@ -82,4 +97,6 @@ HEAD = Shipped(_WEIGHTS / "head.onnx", _OURS, "landmarks to rotations and shape"
 BUILD = Shipped(_WEIGHTS / "build.onnx", _OURS, "landmarks and a silhouette to shape")
 HUMANFOV = Shipped(_WEIGHTS / "humanfov.onnx", "Apache-2.0, from timm's ResNet-18", "a picture's field of view")
 OPEN_BODY = Shipped(OPEN_BODY_PATH, "Apache-2.0, NAVER (Anny); CC0, MakeHuman", "the open body")
-SHIPPED = (LIFTER, HEAD, BUILD, HUMANFOV, OPEN_BODY)
+OPEN_FACE = Shipped(OPEN_FACE_PATH, "CC0, MakeHuman's community, by way of Anny", "the open body's expressions")
+EXPRESSION = Shipped(_WEIGHTS / "expression.npz", "Apache-2.0, fitted to rendered faces", "landmarks to an expression")
+SHIPPED = (LIFTER, HEAD, BUILD, HUMANFOV, EXPRESSION, OPEN_BODY, OPEN_FACE)

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..scene.errors import LivemeshError
 from ..scene.rotations import rotvec_to_matrix
+from . import catalog
 from .backends.choice import fastest_backend, open_backend, open_fastest
 from .backends.interface import Backend
 from .backends.requirements import gpu_lacks, refuse
@@ -18,6 +19,8 @@ from .official.files import ENGINES, engine_lacks
 from .open.engine import OpenEngine
 from .store import ModelStore
 from .vision.detector import Detector
+from .vision.expression import ExpressionRegressor
+from .vision.face_landmarker import FaceLandmarker
 from .vision.hand_landmarker import HandLandmarker
 from .vision.landmarker import Landmarker
 
@@ -77,6 +80,14 @@ class Models:
     @cached_property
     def hand_landmarker(self) -> HandLandmarker:
         return HandLandmarker(self.backend, self.store)
+
+    @cached_property
+    def face_landmarker(self) -> FaceLandmarker:
+        return FaceLandmarker(self.backend, self.store)
+
+    @cached_property
+    def expression(self) -> ExpressionRegressor:
+        return ExpressionRegressor.load(catalog.EXPRESSION.path)
 
 
 def _engine(name: str, backend: Backend, store: ModelStore, refine: bool) -> Engine:

@@ -15,7 +15,10 @@ import numpy as np
 
 from .arrays import Array, doubles
 from .body import BodyModel
+from .face.expressions import EXPRESSIONS
+from .face.shapes import EYE, MOUTH, SKIN, FaceShapes, face_shapes
 from .raster import vertex_normals
+from .rotations import rotvec_to_matrix
 from .skeleton import BODY_JOINTS, SIDES
 
 SHELL = 0
@@ -35,6 +38,10 @@ _MIDLINE_M = 0.02
 _HEAD_CELL_M = 0.007
 _HAND_CELL_M = 0.014
 """Vertices in one such cube become one, if they face the same way and move with the same joint."""
+_PARTING = "eyeBlinkLeft", "eyeBlinkRight", "jawOpen"
+_PARTING_M = 0.004
+"""Nor do those that these shapes draw this far apart, as lids and lips."""
+_IRIS_M = 0.0075
 _NECK_NORMAL = np.array([0, 1, 0.5])
 """Of the plane that parts the head from the trunk. It dips in front, to pass under the chin."""
 
@@ -45,6 +52,13 @@ class Mannequin:
     """It takes the body's poses and betas. It has no regressors: all that is measured comes from the body."""
     tones: Array
     """(vertices,) `SHELL` or `JOINT`. No face has both."""
+    face: FaceShapes | None
+    """What expressions do to it, if the body has any."""
+
+    def vertices(self, pose: Array, betas: Array, transl: Array, expression: Array) -> Array:
+        rest = self.model.rest_vertices(betas)
+        rest = self.face.applied(rest, expression) if self.face else rest
+        return self.model.skin(rest, rotvec_to_matrix(pose), betas, transl)
 
 
 class _Piece(NamedTuple):
@@ -54,6 +68,8 @@ class _Piece(NamedTuple):
     weights: Array
     """(vertices, joints)"""
     tone: int
+    sources: Array = np.empty((0, 2), int)
+    """(n, 2) any of the body's own vertices that it was made from, and which of its own each became."""
 
 
 class _Form(NamedTuple):
@@ -104,7 +120,21 @@ def mannequin_of(body: BodyModel) -> Mannequin:
         keypoint_regressor=np.empty((0, len(weights))),
         landmark_regressor=np.empty((0, len(weights))),
     )
-    return Mannequin(model, np.repeat([piece.tone for piece in pieces], counts).astype(np.int32))
+    face = (shapes := face_shapes(body)) and _merged_face(shapes, pieces, firsts)
+    return Mannequin(model, np.repeat([piece.tone for piece in pieces], counts).astype(np.int32), face)
+
+
+def _merged_face(shapes: FaceShapes, pieces: list[_Piece], firsts: Array) -> FaceShapes:
+    """Each of the mannequin's vertices moves as the mean of the body's that it was made from."""
+    pairs = [piece.sources + np.array([0, first]) for piece, first in zip(pieces, firsts, strict=True)]
+    sources, targets = np.concatenate(pairs).T
+    counts = np.bincount(targets)
+    moving = np.flatnonzero(np.isin(sources, shapes.vertices))
+    moving = moving[np.argsort(targets[moving], kind="stable")]
+    rows = np.searchsorted(shapes.vertices, sources[moving])
+    vertices, starts = np.unique(targets[moving], return_index=True)
+    offsets_m = np.add.reduceat(shapes.offsets_m[:, rows], starts, 1) / counts[vertices, None]
+    return FaceShapes(vertices.astype(np.int32), offsets_m.astype(np.float32), shapes.surfaces[rows[starts]])
 
 
 class _Workshop:
@@ -115,6 +145,12 @@ class _Workshop:
         self._basis = np.concatenate([body.template[None], body.shape_dirs])
         self._joints = dict(zip(BODY_JOINTS, body.rest_joints.swapaxes(0, 1), strict=False))
         self._normals = vertex_normals(doubles(body.template), body.faces)
+        self._surfaces = np.full(len(body.template), SKIN)
+        self._parting = np.zeros(len(body.template), np.int64)
+        if shapes := face_shapes(body):
+            self._surfaces[shapes.vertices] = shapes.surfaces
+            drops_m = -shapes.offsets_m[[EXPRESSIONS.index(name) for name in _PARTING], :, _Y].sum(0)
+            self._parting[shapes.vertices] = np.round(drops_m / _PARTING_M)
 
     def trunk(self) -> list[_Piece]:
         x, y, _ = self._body.template.T
@@ -150,7 +186,8 @@ class _Workshop:
         shares = {"head": upper, "neck": 1 - upper - lower, "spine3": lower}
         weights = np.sum([share * self._rigid(basis, joint) for joint, share in shares.items()], 0)
         above = (offsets @ _NECK_NORMAL / length[0] - 0.1) / 0.55
-        return [self._own_part(above, "neck", _HEAD_CELL_M), _Piece(basis, faces, weights, JOINT)]
+        skin = self._own_part(np.where(self._surfaces == EYE, 0, above), "neck", _HEAD_CELL_M)
+        return [*_two_toned(skin, self._surfaces == MOUTH), *self._eyes(), _Piece(basis, faces, weights, JOINT)]
 
     def arm(self, side: str) -> list[_Piece]:
         shoulder, elbow, wrist = (f"{side}_{joint}" for joint in ("shoulder", "elbow", "wrist"))
@@ -241,7 +278,7 @@ class _Workshop:
         cells = np.round(body.template[kept] / cell_m).astype(np.int64)
         normals = self._normals[kept]
         facing = 2 * abs(normals).argmax(1) + (normals.max(1) > -normals.min(1))
-        keys = np.column_stack([cells, facing, body.skin_joints[kept, 0]]) @ 1024 ** np.arange(5)
+        keys = np.column_stack([cells, facing, body.skin_joints[kept, 0], self._parting[kept]]) @ 1024 ** np.arange(6)
         _, merged, sizes = np.unique(keys, return_inverse=True, return_counts=True)
         order = kept[np.argsort(merged, kind="stable")]
         reach = 1 - (1 - inside[order, None].clip(max=1)) ** 2
@@ -253,7 +290,21 @@ class _Workshop:
         index[kept] = merged
         used, faces = np.unique(_surviving(index[body.faces]), return_inverse=True)
         basis = np.concatenate([pivot + offsets, pivot], 1)
-        return _Piece(basis[:, used], faces.reshape(-1, 3), weights[used], SHELL)
+        sources = np.column_stack([kept, np.searchsorted(used, merged)])[np.isin(merged, used)]
+        return _Piece(basis[:, used], faces.reshape(-1, 3), weights[used], SHELL, sources)
+
+    def _eyes(self) -> list[_Piece]:
+        """The body's own eyeballs, with dark irises."""
+        is_eye = self._surfaces == EYE
+        if not is_eye.any():
+            return []
+        mirrored = abs(self._body.template)
+        off_axis = mirrored - mirrored[is_eye].mean(0)
+        is_iris = is_eye & (np.hypot(off_axis[:, _X], off_axis[:, _Y]) < _IRIS_M) & (off_axis[:, _Z] > 0)
+        own, faces = np.unique(self._body.faces[is_eye[self._body.faces[:, 0]]], return_inverse=True)
+        basis = self._basis[:, own]
+        sources = np.column_stack([own, np.arange(len(own))])
+        return _two_toned(_Piece(basis, faces.reshape(-1, 3), self._rigid(basis, "head"), SHELL, sources), is_iris)
 
     def _rigid(self, basis: Array, joint: str) -> Array:
         return np.tile(np.arange(len(self._body.parents)) == BODY_JOINTS.index(joint), (basis.shape[1], 1))
@@ -272,6 +323,18 @@ class _Workshop:
         collars = np.where(points[:, _X] > 0, BODY_JOINTS.index("left_collar"), BODY_JOINTS.index("right_collar"))
         weights[np.arange(len(points)), collars] = upper * outer
         return weights
+
+
+def _two_toned(piece: _Piece, is_dark: Array) -> list[_Piece]:
+    """A part of the body's own mesh, cut in two. `is_dark` is for the body's vertices."""
+    sources, targets = piece.sources.T
+    dark_faces = np.isin(piece.faces, targets[is_dark[sources]]).all(1)
+    pieces = []
+    for tone, own in ((SHELL, ~dark_faces), (JOINT, dark_faces)):
+        used, faces = np.unique(piece.faces[own], return_inverse=True)
+        pairs = np.column_stack([sources, np.searchsorted(used, targets)])[np.isin(targets, used)]
+        pieces.append(_Piece(piece.basis[:, used], faces.reshape(-1, 3), piece.weights[used], tone, pairs))
+    return pieces
 
 
 def _surviving(faces: Array) -> Array:

@@ -31,6 +31,8 @@ class Settings:
     """Flip the picture left to right first, for footage that a webcam has mirrored."""
     hands: bool = False
     """Track wrists and fingers too."""
+    face: bool = False
+    """Track expressions and gaze too, and the head more finely."""
     max_people: int = 16
     """With more in view, the most prominent are followed."""
     person: int | None = None

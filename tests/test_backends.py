@@ -39,7 +39,7 @@ from .conftest import ROOT
 
 OFFICIAL = ["camerahmr", "camerahmr_smplx", "densekp", "humanfov"]
 OPEN = ["detector", "landmarker", "lifter", "head", "lens", "hand"]
-SIDES_PX = {"detector": 224, "landmarker": 256, "hand": 224}
+SIDES_PX = {"detector": 224, "landmarker": 256, "hand": 224, "face": 192, "iris": 64}
 
 
 def needs(lacks):
@@ -53,6 +53,8 @@ def graph_of(models, tmp_path_factory):
         "detector": Graph(models.store.path(catalog.DETECTOR), five[:2], (-1, 1)),
         "landmarker": Graph(models.store.path(catalog.LANDMARKER), five, (0, 1)),
         "hand": Graph(models.store.path(catalog.HAND), five[:4], (0, 1)),
+        "face": Graph(models.store.path(catalog.FACE), ("conv2d_21", "conv2d_31"), (0, 1)),
+        "iris": Graph(models.store.path(catalog.IRIS), ("output_eyes_contours_and_brows", "output_iris"), (0, 1)),
         "lifter": Graph(catalog.LIFTER.path, ("output",)),
         "lens": Graph(catalog.HUMANFOV.path, ("output",), (0, 1)),
         "head": Graph(catalog.HEAD.path, ("output",)),
@@ -89,7 +91,8 @@ def test_converted_networks_match_their_originals_in_a_batch(name, half, graph_o
     graph, crops = graph_of(name), some_crops(base_frames[0], SIDES_PX[name])
     outputs = exact.load(converted(graph, tmp_path / "net.onnx", half))(crops)
     for output, expected in zip(outputs, exact.load(graph)(crops), strict=True):
-        assert error(output, expected) < 1e-4
+        is_rounded = half and name == "iris"  # The others' weights are halves already.
+        assert error(output, expected) < (1e-3 if is_rounded else 1e-4)
 
 
 @pytest.mark.parametrize("extend_edges", [False, True])

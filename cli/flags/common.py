@@ -45,6 +45,7 @@ def tracking(command: ArgumentParser) -> None:
     group.add_argument(
         "--rotate", type=int, choices=(0, 90, 180, 270), help="turn the picture clockwise first; 0 forbids a guess"
     )
+    group.add_argument("--face", action="store_true", help="track expressions and gaze too")
     group.add_argument("--mirror", action="store_true", help="flip the picture first, for a mirrored webcam")
     group.add_argument("--max-people", type=int, metavar="N", help="follow the N most prominent (default: 16)")
     group.add_argument("--person", type=int, metavar="ID", help="give results for this id only")

@@ -50,6 +50,8 @@ def _add_train(train: ArgumentParser) -> None:
         return added
 
     step("body", "bake Anny into open_body.npz")
+    face = step("face", "bake Anny's expressions into open_face.npz, and fit expression.npz", store)
+    face.add_argument("--count", type=_count, default=3000, metavar="N", help=f"faces to render ({_DEFAULT})")
     render = step("render", "show rendered people to the landmark network", _studio, store)
     render.add_argument("--count", type=_count, default=115_000, metavar="N", help=_DEFAULT)
     step("landmarks", "fit open_body.npz's landmark regressor to the rendered people", _people)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ...engines import catalog
 from ...engines.models import Models
 from ...scene.body import OPEN_BODY_PATH
 from ...scene.errors import LivemeshError
@@ -34,6 +35,8 @@ def train(options: Namespace) -> None:
         match options.step:
             case "body":
                 bake_body().save(options.out / OPEN_BODY_PATH.name)
+            case "face":
+                _face(options)
             case "render":
                 render_people(options.out, options.mocap, options.backgrounds, options.count, Models(options.models))
             case "pictures":
@@ -48,6 +51,18 @@ def train(options: Namespace) -> None:
     except ModuleNotFoundError as error:
         raise LivemeshError(f'training needs {error.name}; in the checkout, run: pip install ".[train]"') from error
     print(f"Written to {options.out}")
+
+
+def _face(options: Namespace) -> None:
+    from ...training.face.bake import bake_face
+    from ...training.face.portraits import PortraitStudio
+    from ...training.face.regress import fit_regressor, observe_faces
+
+    shapes, traits = bake_face()
+    shapes.save(options.out / catalog.OPEN_FACE.path.name)
+    studio = PortraitStudio(adult_body(), shapes, traits)
+    seen = observe_faces(studio, Models(options.models).face_landmarker, options.count)
+    fit_regressor(seen, adult_body(), shapes).save(options.out / catalog.EXPRESSION.path.name)
 
 
 def _pictures(options: Namespace) -> None:

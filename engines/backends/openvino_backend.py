@@ -88,8 +88,8 @@ class OpenVinoBackend:
         for op in model.get_ordered_ops():
             if any(value.get_node().get_instance_id() in from_picture for value in op.input_values()):
                 from_picture.add(op.get_instance_id())
-        flat = [result for result in model.get_results() if len(result.output(0).get_partial_shape()) == 2]
-        maps = [result for result in model.get_results() if len(result.output(0).get_partial_shape()) != 2]
+        flat = [result for result in model.get_results() if _is_flat(result)]
+        maps = [result for result in model.get_results() if not _is_flat(result)]
         cuts: dict[int, tuple[Any, Any]] = {}
         waiting = list(flat)
         while waiting:
@@ -117,6 +117,11 @@ class OpenVinoBackend:
         steps.input(0).tensor().set_element_type(self._openvino.Type.u8)
         steps.input(0).preprocess().convert_element_type(self._openvino.Type.f32).mean(-black * scale).scale(scale)
         return steps.build()
+
+
+def _is_flat(result: Any) -> bool:
+    """Whether an output is one row of numbers, rather than a map."""
+    return all(size == 1 for size in list(result.output(0).get_partial_shape())[1:-1])
 
 
 def _checksum(content: bytes | memoryview) -> bytes:

@@ -87,6 +87,9 @@ class _Converter:
     def logistic(self, op: Any, x: int) -> str:
         return self._node("Sigmoid", self._names[x])
 
+    def prelu(self, op: Any, x: int, slopes: int) -> str:
+        return self._node("PRelu", self._names[x], self._values(slopes).reshape(-1, 1, 1))
+
     def pad(self, op: Any, x: int, amounts: int) -> str:
         return self._node("Pad", self._names[x], self._values(amounts)[_CHANNELS_FIRST].T.ravel())
 

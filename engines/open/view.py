@@ -18,6 +18,7 @@ from . import context
 EDGE_MARGIN = 0.02
 """Landmarks farther outside the picture than this share of it are guesses, and are not used."""
 
+_TRUNK = indices(LANDMARKS, "shoulder", "hip")
 _ORIGINS = indices(
     LANDMARKS,
     *("left_shoulder", *["nose"] * 10, "hip", "shoulder", "elbow", "wrist", "wrist", "wrist"),
@@ -60,6 +61,9 @@ class Rays(NamedTuple):
         """The rays of landmarks whose normalised coordinates, `xy`, are already known."""
         hints = np.concatenate([landmarks[..., DEPTH, None] / focal_px, landmarks[..., WORLD]], -1)
         inside = in_picture(landmarks[..., PIXEL], size_px)
+        visible = inside & (landmarks[..., VISIBILITY] > 0.5)
+        is_head_alone = visible[..., :1] & ~visible[..., _TRUNK].any(-1, keepdims=True)
+        inside = np.where(is_head_alone, visible, inside)  # The network invents hands beside such a head.
         return cls(xy, inside, landmarks[..., VISIBILITY] * inside, hints)
 
     def take(self, rows: Array) -> "Rays":

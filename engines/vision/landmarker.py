@@ -22,6 +22,8 @@ MIN_HEAT = 0.5
 
 _REFINE_RADIUS_CELLS = 3
 _MAIN_JOINTS = indices(LANDMARKS, "nose", "shoulder", "elbow", "wrist", "hip", "knee", "ankle")
+_FEATURES = indices(LANDMARKS, "nose", "eye", "mouth")
+_SHOULDERS = indices(LANDMARKS, "shoulder")
 
 PIXEL = slice(0, 2)
 VISIBILITY = 2
@@ -118,11 +120,19 @@ class Landmarker:
         world_m = points[:, WORLD]
         landmarks[:, WORLD] = np.column_stack([world_m[:, :2] @ region.R_image_region.T, world_m[:, 2]])
         next_region = Region.around_body(pixels[count], pixels[count + 1])  # The next two points frame the body.
-        inside = ((pixels[_MAIN_JOINTS] > 0) & (pixels[_MAIN_JOINTS] < image.shape[1::-1])).all(1)
-        heat_peak = float(points[_MAIN_JOINTS, _PEAK] @ inside / max(inside.sum(), _MIN_JOINTS_INSIDE))
+        heat_peak = _heat_peak(points[:, _PEAK], np.asarray(((pixels > 0) & (pixels < image.shape[1::-1])).all(1)))
         if not (next_region.side_px > 1 and heat_peak >= 0):
             return nobody
         return Sighting(landmarks[:count], float(points[0, _SCORE]), next_region, heat_peak)
+
+
+def _heat_peak(peaks: Array, inside: Array) -> float:
+    """A head alone has too few main joints in the picture, so all five of its features must be clear instead."""
+    joints_inside = inside[_MAIN_JOINTS]
+    peak = float(peaks[_MAIN_JOINTS] @ joints_inside / max(joints_inside.sum(), _MIN_JOINTS_INSIDE))
+    if inside[_FEATURES].all() and not inside[_SHOULDERS].all():
+        return max(peak, float(peaks[_FEATURES].prod()))
+    return peak
 
 
 def _predict(network: Network, crop: Array | Crops, mirrored: bool = False) -> Array:

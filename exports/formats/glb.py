@@ -1,12 +1,14 @@
 """glTF 2.0: everyone as a skinned mannequin or as the user's character, and the camera of each shot."""
 
 import math
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ...scene.arrays import Array, doubles
+from ...scene.face.expressions import EXPRESSIONS
 from ...scene.mannequin import JOINT, SHELL, mannequin_of
 from ...scene.raster import vertex_normals
 from ..characters.cast import Cast
@@ -132,10 +134,28 @@ class _Scene:
             {"attributes": attributes, "indices": own, "material": self._material(person.name + suffix, colour)}
             for own, colour, suffix in zip(faces, tones_of(person.id), ("", "_joints"), strict=True)
         ]
-        mesh = document.add("meshes", {"name": person.name, "primitives": primitives})
-        document.add_root(name=f"{person.name}_mesh", mesh=mesh, skin=document.add("skins", skin))
-        self._move(person, bones, self._keys(person))
+        mesh: Json = {"name": person.name, "primitives": primitives}
+        node = document.add_root(
+            name=f"{person.name}_mesh", mesh=document.add("meshes", mesh), skin=document.add("skins", skin)
+        )
+        keys = self._keys(person)
+        self._move(person, bones, keys)
+        if person.has_face and self._morph_targets:
+            mesh["primitives"] = [primitive | {"targets": self._morph_targets} for primitive in primitives]
+            mesh["extras"] = {"targetNames": EXPRESSIONS}
+            document.animate(node, "weights", keys, person.rows["expression"].ravel())
         return armature
+
+    @cached_property
+    def _morph_targets(self) -> list[Json]:
+        """One for each of `EXPRESSIONS`, if the body has a face. Everyone shares them."""
+        mannequin = mannequin_of(self._clip.body)
+        if not (face := mannequin.face):
+            return []
+        unmoved = np.zeros_like(mannequin.model.template)
+        return [
+            {"POSITION": self._document.sparse_accessor(face.applied(unmoved, one))} for one in np.eye(len(EXPRESSIONS))
+        ]
 
     def _material(self, name: str, colour: Array) -> int:
         linear = [*((colour / 255) ** 2.2).tolist(), 1.0]

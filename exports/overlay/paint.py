@@ -40,7 +40,7 @@ def tones_of(track_id: int) -> Array:
 
 def figure_vertices(person: Person) -> Array:
     """The person's mannequin, posed in the camera's frame."""
-    return mannequin_of(person.body).model.vertices(person.pose, person.betas, person.transl)
+    return mannequin_of(person.body).vertices(person.pose, person.betas, person.transl, person.expression)
 
 
 def lit_mesh(person: Person) -> Mesh:

@@ -96,7 +96,9 @@ class Appearance(NamedTuple):
     def is_same_body(self, other: "Appearance") -> bool:
         """Whether the trunks coincide, or many joints do, as when two sightings share one pair of legs."""
         m_per_px = 2 * REGION_M / (self.side_px + other.side_px)
-        trunk_m = sorted(map(math.dist, self.spine_px.tolist(), other.spine_px.tolist()))[1] * m_per_px
+        apart_px = list(map(math.dist, self.spine_px.tolist(), other.spine_px.tolist()))
+        is_close_up = math.isnan(self.colours[0, 0] + other.colours[0, 0])  # A trunk out of the picture is a guess.
+        trunk_m = min(sorted(apart_px)[1], apart_px[0] if is_close_up else math.inf) * m_per_px
         if not SAME_TRUNK_M <= trunk_m < _OTHER_TRUNK_M:
             return trunk_m < SAME_TRUNK_M
         mine, theirs = (person.sighting.landmarks[_PAIRS, PIXEL] for person in (self, other))

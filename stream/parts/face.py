@@ -1,0 +1,95 @@
+"""Expressions, gaze and a finer turn of the head, from MediaPipe's face and iris networks."""
+
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from dataclasses import replace
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from ...engines.models import Models
+from ...scene.arrays import Array
+from ...scene.body_track import BodyTrack
+from ...scene.camera import Camera
+from ...scene.face.expressions import EXPRESSIONS
+from ...scene.rotations import matrix_to_rotvec, rotvec_to_matrix, shortest_turn
+from ...scene.skeleton import BODY_JOINTS, to_global
+from ...trackers.body.expressions import Expressions
+from ...trackers.people.association import MAX_GAP_S
+from ...trackers.people.face import FaceTrack
+from ...trackers.people.track import Track
+from ..observation import Column, Sightings
+from .part import InView, Part
+
+FACE_READINGS = Column("face_readings", "f2", (len(EXPRESSIONS),))
+FACE_TURN = Column("face_R_view_head", "f4", (3, 3))
+FACE_CENTRE = Column("face_centre_px", "f4", (2,))
+FACE_SCORE = Column("face_score", "f4")
+
+FRONTAL_COSINES = 0.35, 0.65
+"""Of the angle between a face's front and the line of sight: at the first it is not believed, at the second fully."""
+NECK_SHARE = 0.3
+"""How much of a correction to the head's turn is made in the neck."""
+
+_NECK = BODY_JOINTS.index("neck")
+_HEAD = BODY_JOINTS.index("head")
+
+
+class FacePart(Part):
+    name = "face"
+    columns = FACE_READINGS, FACE_TURN, FACE_CENTRE, FACE_SCORE
+
+    def __init__(self, models: Models, smoothing: float) -> None:
+        self._models = models
+        self._smoothing = smoothing
+        self._followed: WeakKeyDictionary[Track, FaceTrack] = WeakKeyDictionary()
+        self._expressions: dict[int, Expressions] = {}
+
+    def observe(self, in_view: InView, sightings: Sightings, pool: Executor) -> None:
+        frame = in_view.frame
+        network = self._models.face_landmarker
+        looking = {}
+        for n, (person, track) in enumerate(zip(in_view.people, in_view.tracks, strict=True)):
+            followed = self._followed.setdefault(track, FaceTrack())
+            if followed.is_due(person.sighting, frame.time_s):
+                looking[n] = pool.submit(followed.look, network, frame.image, person.sighting, frame.time_s)
+        faces = {n: face for n, future in looking.items() if (face := future.result())}
+        eyes = {n: [pool.submit(network.eye, frame.image, face, side) for side in (0, 1)] for n, face in faces.items()}
+        for n, face in faces.items():
+            R_view_head, readings = self._models.expression(face.points_px, np.array([eye.result() for eye in eyes[n]]))
+            sightings.column(FACE_READINGS)[n] = readings
+            sightings.column(FACE_TURN)[n] = R_view_head
+            sightings.column(FACE_CENTRE)[n] = face.region[:2]
+            sightings.column(FACE_SCORE)[n] = face.score * np.interp(-R_view_head[2, 2], FRONTAL_COSINES, (0, 1))
+
+    def refine(self, track: BodyTrack, sightings: Sightings, cameras: Sequence[Camera], swapped: Array) -> BodyTrack:
+        scores = sightings.column(FACE_SCORE)
+        expression = self._expression(track, sightings.column(FACE_READINGS).astype(float), scores > 0.5)
+        refined = track.refined.copy()
+        refined[:, _HEAD] = scores
+        parts = {**track.parts, "expression": expression, "face_confidence": scores}
+        return replace(track, rotations=_with_head(track.rotations, sightings, cameras), refined=refined, parts=parts)
+
+    def _expression(self, track: BodyTrack, readings: Array, seen: Array) -> Array:
+        """Rows come all together offline, and one at a time online."""
+        if len(track) > 1:
+            return Expressions(self._smoothing).offline(readings, seen, track.time_s)
+        time_s = float(track.time_s[0])
+        self._expressions = {i: one for i, one in self._expressions.items() if abs(time_s - one.last_s) <= MAX_GAP_S}
+        own = self._expressions.get(track.track_id) or Expressions(self._smoothing)
+        expression = own.step(readings[0], seen[0], time_s)
+        self._expressions[track.track_id] = own
+        return expression[None]
+
+
+def _with_head(rotations: Array, sightings: Sightings, cameras: Sequence[Camera]) -> Array:
+    """The rotations with the head turned as the face is, as far as the face is believed."""
+    scores = sightings.column(FACE_SCORE)
+    rays = np.array([camera.rays(px) for camera, px in zip(cameras, sightings.column(FACE_CENTRE), strict=True)])
+    R_camera_head = shortest_turn(np.array([0.0, 0, 1]), rays) @ sightings.column(FACE_TURN)
+    R_camera_neck = to_global(rotations[:, : _NECK + 1])[:, _NECK]
+    correction = scores[:, None] * matrix_to_rotvec(R_camera_neck.mT @ R_camera_head @ rotations[:, _HEAD].mT)
+    rotations = rotations.copy()
+    rotations[:, _NECK] = rotations[:, _NECK] @ rotvec_to_matrix(NECK_SHARE * correction)
+    rotations[:, _HEAD] = rotvec_to_matrix((1 - NECK_SHARE) * correction) @ rotations[:, _HEAD]
+    return rotations
