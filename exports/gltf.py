@@ -52,6 +52,7 @@ class Document:
                 places.append((document.add("buffers", buffer), 0))
                 continue
             data = document._linked(path, buffer["uri"]) if "uri" in buffer else chunk
+            chunk = b""  # Only the first buffer may be that.
             if len(data) < buffer["byteLength"]:
                 raise LivemeshError(f"{path} is cut short: a buffer lacks some of its {buffer['byteLength']} bytes")
             places.append((0, document._append(data)))
