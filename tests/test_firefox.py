@@ -25,6 +25,7 @@ PREFERENCES = {
     "media.navigator.streams.fake": True,
     "media.navigator.permission.disabled": True,
     "media.peerconnection.ice.loopback": True,
+    "media.navigator.video.default_fps": 10,
     "webgl.force-enabled": True,
 }
 HELPERS = """
@@ -59,7 +60,7 @@ def address(tmp_path):
 
 @asynccontextmanager
 async def tab_of(address):
-    """Gives functions that open an address, and that run the body of an async function in the page."""
+    """Gives functions that open an address, run the body of an async function in the page, and hide its tab."""
     numbers = itertools.count()
 
     async def send(method, **params):
@@ -71,6 +72,10 @@ async def tab_of(address):
     async def go_to(url):
         await send("browsingContext.navigate", context=context, url=url, wait="complete")
 
+    async def hide(is_hidden):
+        other = (await send("browsingContext.create", type="tab"))["context"] if is_hidden else context
+        await send("browsingContext.activate", context=other)
+
     async def run(body):
         expression = f"(async () => {{ {HELPERS} {body} }})()"
         options = {"target": {"context": context}, "awaitPromise": True, "userActivation": True}
@@ -81,14 +86,14 @@ async def tab_of(address):
     async with aiohttp.ClientSession() as http, http.ws_connect(f"{address}/session") as socket:
         await send("session.new", capabilities={})
         context = (await send("browsingContext.getTree"))["contexts"][0]["context"]
-        yield go_to, run
+        yield go_to, run, hide
 
 
-def test_a_video_and_a_recording_become_takes(address, models, base_frames, tmp_path):
+def test_a_video_and_a_recording_in_a_hidden_tab_become_takes(address, models, base_frames, tmp_path):
     video = base64.b64encode(write_video(tmp_path / "walk.mp4", base_frames[:6]).read_bytes()).decode()
 
     async def main(url):
-        async with tab_of(address) as (go_to, run):
+        async with tab_of(address) as (go_to, run, hide):
             await go_to(url)
             await run(f"""
               await until(() => document.body.dataset.mode);
@@ -121,10 +126,18 @@ def test_a_video_and_a_recording_become_takes(address, models, base_frames, tmp_
               $("go-live").click();
               await until(() => $("delay").textContent.includes("ms"));
               $("record").click();
-              await until(() => $("record").textContent.match(/Stop 0:(?!00)/));
-              $("record").click();
-              await until(() => isReviewing("Recording 1") && $("notice").innerText.includes("Nobody was found"));
             """)
+            await hide(True)
+            await run("""
+              await until(() => document.hidden && $("record").textContent.match(/Stop 0:(?!0[012])/));
+              $("record").click();
+            """)
+            await hide(False)
+            duration_s = await run("""
+              await until(() => isReviewing("Recording 1") && $("notice").innerText.includes("Nobody was found"));
+              return (await (await fetch("api/takes")).json()).takes[0].duration_s;
+            """)
+            assert duration_s > 2
 
     with server_for(models) as server:
         asyncio.run(main(server.urls[0]))

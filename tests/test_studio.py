@@ -180,10 +180,29 @@ def test_after_a_countdown_a_hidden_tab_records_until_the_limit_and_says_so(visi
         expect(page.locator("#count")).to_be_visible()
         assert takes_of(page) == []
         # Headless Chromium hides no tab. In a hidden one, this is what stops.
-        page.evaluate("void (window.shown = HTMLVideoElement.prototype.requestVideoFrameCallback)")
         page.evaluate("void (HTMLVideoElement.prototype.requestVideoFrameCallback = () => 0)")
         expect(page.locator("#remark")).to_contain_text("at the limit of")
         assert takes_of(page)[0]["duration_s"] > 2
+
+
+def test_a_phone_that_is_turned_while_it_records_is_replayed_in_both_shapes(visit, server):
+    turnable = """
+      window.sensor = Object.assign(document.createElement("canvas"), { width: 320, height: 180 });
+      setInterval(() => Object.assign(sensor.getContext("2d"), { fillStyle: "#888" }).fillRect(0, 0, 320, 320), 150);
+      navigator.mediaDevices.getUserMedia = async () => sensor.captureStream();
+    """
+    page = visit(server.urls[0], before=NO_COUNTDOWN + turnable, **PHONE)
+    page.get_by_role("button", name="Record").tap()
+    turned_s = record_until(page, 1)
+    page.evaluate("void Object.assign(sensor, { width: 180, height: 320 })")
+    record_until(page, turned_s + 1)
+    page.get_by_role("button", name="Stop").tap()
+    take = in_review(page, "Recording 1")
+    for frame, aspect in (0, 16 / 9), (take["frames"] - 1, 9 / 16):
+        show_frame(page, frame)
+        box = page.locator("#frame").bounding_box()
+        assert box["width"] / box["height"] == pytest.approx(aspect, rel=0.02)
+        assert page.evaluate(BRIGHTNESS) == pytest.approx(0x88, abs=10)
 
 
 def test_a_late_answer_to_the_camera_prompt_disturbs_nothing(visit, server, base_frames, tmp_path):

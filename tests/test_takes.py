@@ -2,7 +2,9 @@
 
 import http.cookiejar
 import io
+import itertools
 import json
+import shutil
 import ssl
 import threading
 import time
@@ -10,6 +12,7 @@ import urllib.error
 import urllib.request
 import zipfile
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -230,6 +233,27 @@ def test_a_film_of_the_servers_source_outlives_the_server(models, short, tmp_pat
         take = visitor.settled(ONE)
         assert take["frames"] == len(results)
         assert "when the server stopped" in take["note"]
+
+
+def test_a_film_outlives_a_kill_but_for_its_last_seconds(models, short, tmp_path):
+    first = next(track(short, Settings(causal=True), models))
+    with (
+        closing(Broadcast("door")) as broadcast,
+        server_for(models, broadcast=broadcast, takes=tmp_path / "a") as server,
+    ):
+        visitor = Visitor(server.urls[0])
+        visitor.ask("PUT", f"takes/{ONE}/film")
+        (footage,) = tmp_path.glob("a/*/footage")
+        times_s = itertools.count(0, 0.5)
+        while sum(path.read_bytes().count(b"moof") for path in footage.iterdir()) < 2:
+            broadcast(replace(first, time_s=next(times_s)))
+            time.sleep(0.05)
+        shutil.copytree(tmp_path / "a", tmp_path / "as-killed")
+    with server_for(models, takes=tmp_path / "as-killed") as server:
+        visitor.go_to(server.urls[0])
+        take = visitor.settled(ONE)
+        assert take["frames"] >= 2
+        assert "cut off" in take["note"]
 
 
 def test_live_goes_on_serving_a_recording_whose_source_has_ended(base_frames, tmp_path):

@@ -15,7 +15,7 @@ let setup, library, live, takeScreen;
 
 async function start() {
   // A restarted server's address differs only after the `#`, and opening that does not load the page again.
-  onhashchange = () => Upload.unsent.size || location.reload();
+  onhashchange = () => Upload.isAnyAtRisk || location.reload();
   onpageshow = ({ persisted }) => persisted && location.reload();
   let display;
   try {
@@ -115,7 +115,7 @@ function addControls() {
   onclick = ({ detail, target }) => detail && target.closest("button")?.blur();
   onkeydown = pressShortcut;
   ondragover = ondragleave = ondrop = dragged;
-  onbeforeunload = (event) => void (Upload.unsent.size && event.preventDefault());
+  onbeforeunload = (event) => void (Upload.isAnyAtRisk && event.preventDefault());
   onpagehide = () => live.leave();
 }
 

@@ -13,7 +13,7 @@ function newName(library) {
   return `Recording ${Math.max(0, ...numbers) + 1}`;
 }
 
-/** The browser records its camera, with every frame and in a hidden tab too, and sends that as it goes. */
+/** The browser records its camera, whatever the tracking drops and in a hidden tab too, and sends that as it goes. */
 export class CameraRecording {
   #startedAt = performance.now();
   #note = "The recording ended here, when the camera stopped.";

@@ -83,7 +83,7 @@ export class Library {
 
   async delete(id) {
     const upload = Upload.unsent.get(id);
-    upload?.cancel();
+    await upload?.cancel();
     await api(`takes/${id}`, { method: "DELETE" }).catch((error) => {
       if (!upload && error.status !== 404) throw error;
     });
@@ -109,7 +109,7 @@ export class Library {
     this.#stored = takes;
     this.#reached(run);
     // Another source or result is at this address now.
-    if ((this.#server ??= server) !== server && !Upload.unsent.size) location.reload();
+    if ((this.#server ??= server) !== server && !Upload.isAnyAtRisk) location.reload();
   }
 
   /** `contact` is the id of the server's run, the status of its refusal, or nothing if it did not answer. */

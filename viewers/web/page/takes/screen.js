@@ -25,6 +25,7 @@ export class TakeScreen {
     $("delete").onclick = () => this.#askToDelete();
     $("download").onclick = () => showDownloads(this.#take, this.#outline?.downloads ?? []);
     $("as-mesh").onclick = $("as-skeleton").onclick = ({ target }) => this.#drawAs(target);
+    $("more").onclick = () => $("more").setAttribute("aria-expanded", $("more").getAttribute("aria-expanded") !== "true");
     $("opacity").oninput = () => this.#applyLook();
     $("height").onsubmit = (event) => {
       event.preventDefault();

@@ -22,6 +22,12 @@ export class Upload {
   problem = "";
   #parts = [];
   #note = null;
+  #request = null;
+
+  /** Whether leaving the page would lose anything. A file that was refused is still the user's. */
+  static get isAnyAtRisk() {
+    return [...Upload.unsent.values()].some(({ kind, problem }) => kind !== "file" || !problem);
+  }
 
   static ofFile(file, library) {
     const upload = new Upload(file.name, "file", { size: file.size }, library);
@@ -51,8 +57,10 @@ export class Upload {
     this.#note = note;
   }
 
-  cancel() {
+  /** It waits for the piece that is on its way, which could otherwise make the take again after its deletion. */
+  async cancel() {
     Upload.unsent.delete(this.id);
+    await this.#request?.catch(() => {});
   }
 
   /** Give the user the footage itself, for when the server will not take it. */
@@ -66,7 +74,7 @@ export class Upload {
     while (Upload.unsent.has(this.id)) {
       try {
         if (!isKnown || this.sent < this.size) {
-          await this.#sendPiece();
+          await (this.#request = this.#sendPiece());
           isKnown = true;
         } else if (this.isGrowing) {
           await sleep(IDLE_MS);
