@@ -51,6 +51,9 @@ class Session:
         self.was_stopped = False
         self.notices = list(notices.about_source(source, settings))
         """Lines for the user. `motion` may add to them."""
+        self.before_frame: Callable[[int], object] = lambda number: None
+        """Called on another thread before each frame of a file is observed, seconds ahead of `on_frame`. It may wait,
+        to slow the run, or raise, to end it."""
         self._framer = Framer(source, settings)
         self._run = Run(source, settings, models, known_lens(source, settings, self._framer.window), self.stopwatch)
         self._observer = observer(self._run)
@@ -124,6 +127,7 @@ class Session:
     def _turned_motion(self, turn_deg: int, on_frame: Callable[[], object], folder: Path) -> Motion:
         turned = Session(self.source, replace(self.settings, rotate=turn_deg), self.models)
         turned._stop = self._stop
+        turned.before_frame = self.before_frame
         motion = turned.motion(on_frame, folder / f"turned-{turn_deg}")
         self.was_stopped = turned.was_stopped
         stored = "upside down" if turn_deg == 180 else "sideways"
@@ -169,7 +173,7 @@ class Session:
         if self.source.live:  # A queue would only add delay.
             observations = self._observer.observe(frames)
         else:
-            frames = on_thread(self.stopwatch.each("decode", frames), FRAMES_AHEAD, "decode")
+            frames = on_thread(self._admitted(self.stopwatch.each("decode", frames)), FRAMES_AHEAD, "decode")
             observations = on_thread(self._observer.observe(frames), OBSERVATIONS_AHEAD, "observe")
         with closing(observations):
             for observed in observations:
@@ -177,6 +181,12 @@ class Session:
                 if self._stop.is_set():
                     self.was_stopped = True
                     return
+
+    def _admitted(self, frames: Generator[Frame]) -> Generator[Frame]:
+        with closing(frames):
+            for frame in frames:
+                self.before_frame(frame.number)
+                yield frame
 
     def _what_is_observed(self) -> str:
         settings = self.settings.for_observing(with_lens=self.models.engine.sees_pictures)

@@ -6,7 +6,6 @@ import itertools
 import json
 import shutil
 import ssl
-import threading
 import time
 import urllib.error
 import urllib.request
@@ -269,22 +268,23 @@ def test_live_goes_on_serving_a_recording_whose_source_has_ended(base_frames, tm
         assert process.wait(60) == 0
 
 
-def test_offline_work_gets_one_step_for_every_three_live_results(monkeypatch):
-    def work():
-        for _ in range(3):
-            pacing.wait(pace.HEAVY)
-            steps.append(len(live))
+def test_while_anyone_is_live_a_job_gets_one_frame_for_every_three_results(models, base, monkeypatch):
+    def done():
+        return (visitor.takes()[ONE]["progress"] or {}).get("done", 0)
 
-    monkeypatch.setattr(pace, "QUIET_S", 600)
-    pacing = pace.Pace()
-    steps = []
-    live = [pacing.count_live_result()]
-    (worker := threading.Thread(target=work, daemon=True)).start()
-    while worker.is_alive():
-        live.append(None)
-        pacing.count_live_result()
-        worker.join(0.01)
-    assert (np.array(steps) >= [3, 6, 9]).all()
+    monkeypatch.setattr(pace, "QUIET_S", 120)
+    with server_for(models) as server:
+        visitor = Visitor(server.urls[0])
+        server.routes.studio.saw(None, None)
+        visitor.upload(ONE, base)
+        for frames in range(1, 4):  # The count includes the frame that is waiting.
+            until(lambda: done() >= frames)  # noqa: B023
+            time.sleep(0.2)
+            assert done() == frames
+            for _ in range(3 if frames > 1 else 2):
+                server.routes.studio.saw(None, None)
+        monkeypatch.setattr(pace, "QUIET_S", 0)
+        server.routes.studio.saw(None, None)
 
 
 def test_a_turned_picture_keeps_its_shape_in_a_video(tmp_path):

@@ -89,11 +89,13 @@ def run_job(
     load_models: Callable[[], Models],
     on_progress: OnProgress = unwatched,
     stop: threading.Event | None = None,
+    before_frame: Callable[[int], object] = lambda number: None,
 ) -> Outcome:
     """Make the result of the file at `path` in the folder `out`.
 
     `load_models` is called once all that can be checked without the networks has been. Setting `stop`, from any thread,
     ends the job so that it can be resumed; the frames so far are saved unless they would replace an earlier result.
+    `before_frame` is the `Session`'s.
     """
     start_s = time.perf_counter()
     stop = stop or threading.Event()
@@ -117,6 +119,7 @@ def run_job(
             _check_room(folder, path, source, options)
             models = load_models()
             session = Session(source, options.settings, models)
+            session.before_frame = before_frame
             is_continued = _prepare_observations(folder, session, content, options)
             motion = _track(folder, session, is_continued, on_progress, stop)
             run = {

@@ -22,7 +22,7 @@ from ..messages import Message
 from ..scratch import Scratch
 from .downloads import offered, prepared
 from .review import Review
-from .studio import Job, Studio
+from .studio import Studio
 from .take import Choices, Kind, Take, safe_file_name
 
 MAX_PIECE_BYTES = 8 * 1024**2
@@ -208,7 +208,7 @@ class StudioRoutes(ReviewRoutes):
         return Review(motion, take.folder, take.preview)
 
     def _prepared(self, take: Take, review: Review, name: str) -> Path:
-        return prepared(take, review, name, self._studio.watcher(take, Job()))
+        return prepared(take, review, name, self._studio.new_job(take).on_progress)
 
     def _described(self, take: Take) -> Message:
         job = self._studio.jobs.get(take)

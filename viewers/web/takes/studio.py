@@ -7,16 +7,15 @@ carries on from it.
 import asyncio
 import logging
 import shutil
-import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 from ....engines.models import Models
-from ....exports.progress import OnProgress, Progress, begin_stage
+from ....exports.progress import Progress, begin_stage
 from ....exports.registry import MOTION
 from ....exports.results.job import JobOptions, run_job
 from ....scene.errors import LivemeshError, describe
@@ -26,27 +25,16 @@ from ....stream.settings import Settings
 from ..limits import Limits
 from .film import Film
 from .footage import check_is_whole, write_preview
-from .pace import HEAVY, LIGHT, Pace
+from .job import TRACKING, Job
+from .pace import Pace
 from .shelf import Shelf
 from .take import Choices, Kind, Take
 
 SWEEP_S = 0.5
-ROOM_CHECK_S = 2.0
 
 _INTERRUPTED = "The upload was interrupted. Open the file again."
 _CUT_OFF = "The recording was cut off here, when its page or the server went away."
 _CANNOT_WRITE = "The recording stopped here, because the server could not write it. Its disk may be full."
-
-
-class _Cancelled(LivemeshError):
-    """Ends work from within its progress callback."""
-
-
-@dataclass(eq=False)
-class Job:
-    stop: threading.Event = field(default_factory=threading.Event)
-    progress: Progress | None = None
-    """None while it is in the queue."""
 
 
 class Studio:
@@ -164,25 +152,13 @@ class Studio:
         self._in_use.pop(take, None)
         self._heard_s.pop(take, None)
 
-    def watcher(self, take: Take, job: Job, is_tracking: bool = False) -> OnProgress:
-        """The callback for a thread's work on a take. It gives way to live sessions, and ends the work if need be."""
-        checked_s = 0.0
+    def new_job(self, take: Take) -> Job:
+        def check() -> None:
+            if self._is_closing or self.shelf.find(take.owner, take.id) is not take:
+                raise LivemeshError("That was cancelled.")
+            self.shelf.check_room(take)
 
-        def on_progress(progress: Progress) -> None:
-            nonlocal checked_s
-            job.progress = progress
-            if job.stop.is_set() or self._is_closing or not self._holds(take):
-                raise _Cancelled("That was cancelled.")
-            if time.monotonic() - checked_s > ROOM_CHECK_S:
-                self.shelf.check_room(take)
-                checked_s = time.monotonic()
-            if is_tracking or progress.stage != "Tracking":  # Otherwise it only reads what was observed before.
-                self._pace.wait(HEAVY if progress.stage == "Tracking" else LIGHT)
-
-        return on_progress
-
-    def _holds(self, take: Take) -> bool:
-        return self.shelf.find(take.owner, take.id) is take
+        return Job(self._pace, check)
 
     def _sweep(self, take: Take) -> None:
         now_s = time.monotonic()
@@ -220,7 +196,7 @@ class Studio:
         self._stop_job(take)
         self._update(take, state="waiting", problem="")
         if not self._is_closing:
-            self.jobs[take] = Job()
+            self.jobs[take] = self.new_job(take)
             self._spawn(self._work(take, self.jobs[take]))
 
     def _stop_job(self, take: Take) -> None:
@@ -248,16 +224,16 @@ class Studio:
             if job.stop.is_set():
                 return
             async with self._in_use[take]:
-                finish = await asyncio.to_thread(self._attempt, take, choices, self.watcher(take, job, is_tracking))
+                finish = await asyncio.to_thread(self._attempt, take, choices, job)
         if not job.stop.is_set():
             del self.jobs[take]
             finish()
 
-    def _attempt(self, take: Take, choices: Choices, on_progress: OnProgress) -> Callable[[], None]:
+    def _attempt(self, take: Take, choices: Choices, job: Job) -> Callable[[], None]:
         """On another thread. Gives what is then to be done on the event loop."""
         try:
-            on_progress(Progress("Tracking", 0, None))
-            note = self._make_result(take, choices, on_progress)
+            job.on_progress(Progress(TRACKING, 0, None))
+            note = self._make_result(take, choices, job)
         except (LivemeshError, OSError, MemoryError) as error:
             problem = take.without_paths(describe(error))
         except Exception:
@@ -267,17 +243,19 @@ class Studio:
             return lambda: self._update(take, state="ready", solved=choices, revision=take.revision + 1, note=note)
         return lambda: self._give_up(take, problem)
 
-    def _make_result(self, take: Take, choices: Choices, on_progress: OnProgress) -> str:
+    def _make_result(self, take: Take, choices: Choices, job: Job) -> str:
         """Gives the take's note."""
         settings = choices.applied_to(self._settings)
         if take.kind == "film":  # Its pictures are those of results, which have been turned and flipped already.
             settings = replace(settings, rotate=0, mirror=False)
         check_is_whole(take.footage)
         options = JobOptions(settings=settings, overlay=False, earlier="overwrite")
-        outcome = run_job(take.footage, take.folder, options, lambda: self._models, on_progress)
+        outcome = run_job(
+            take.footage, take.folder, options, lambda: self._models, job.on_progress, None, job.before_frame
+        )
         if take.solved is None:
             motion = Motion.load(take.folder / MOTION, [self._models.engine.body])
             take.frames = len(motion)
             take.duration_s = float(motion.frame_time_s[-1] - motion.frame_time_s[0])
-            write_preview(take, motion, begin_stage("Finishing", len(motion), on_progress))
+            write_preview(take, motion, begin_stage("Finishing", len(motion), job.on_progress))
         return take.note or " ".join(take.without_paths(line) for line in (outcome.note, *outcome.notices) if line)
