@@ -104,6 +104,7 @@ def test_the_browser_skins_as_python_does(visit, models, body, like_smpl):
         )
     person = {"pose": random.normal(0, 0.6, (len(body.parents), 3)), "betas": random.normal(size=body.beta_count)}
     person["transl"] = np.array([1.0, -0.5, 9])
+    person["expression"] = random.random(52)
     other = copy.copy(models)
     other.engine = copy.copy(models.engine)
     other.engine.body = body
@@ -119,7 +120,7 @@ def test_the_browser_skins_as_python_does(visit, models, body, like_smpl):
             {name: values.round(5).tolist() for name, values in person.items()},
         )
     vertices = np.frombuffer(base64.b64decode(skinned), np.float32).reshape(-1, 3)
-    worst_m = np.linalg.norm(vertices - mannequin_of(body).model.vertices(**person), axis=1).max()
+    worst_m = np.linalg.norm(vertices - mannequin_of(body).vertices(**person), axis=1).max()
     assert worst_m < 1e-3
 
 

@@ -14,6 +14,7 @@ import numpy as np
 import PIL.Image
 import pytest
 
+from livemesh.exports.humanoid import mixamo_names
 from livemesh.stream import Settings, track
 from livemesh.viewers.web.access import Access
 from livemesh.viewers.web.broadcast import Broadcast
@@ -23,6 +24,7 @@ from .browser import NEEDS_CHROMIUM, PHONE, browser, expect, visit  # noqa: F401
 from .live import server_for, until
 from .media import write_video
 from .staged import dancers, refilmed, staged
+from .test_characters import stick_figure
 
 pytestmark = NEEDS_CHROMIUM
 each_transport = pytest.mark.parametrize("fragment", ["", "#transport=websocket"], ids=["webrtc", "websocket"])
@@ -89,7 +91,7 @@ def in_review(page, name):
     return takes_of(page)[0]
 
 
-def test_the_life_of_a_take_which_nobody_else_sees(visit, server, pair):
+def test_the_life_of_a_take_which_nobody_else_sees(visit, server, pair, body, tmp_path):
     page = welcomed(visit(server.urls[0], permissions=()))
     drop(page, pair)
     take = in_review(page, pair.name)
@@ -114,6 +116,17 @@ def test_the_life_of_a_take_which_nobody_else_sees(visit, server, pair):
         page.get_by_role("link", name="GLB").click()
     assert download.value.suggested_filename == "b_pair-motion.glb"
     assert download.value.path().read_bytes().startswith(b"glTF")
+    stick_figure(body, mixamo_names(body)).save(tmp_path / "me.glb")
+    with page.expect_file_chooser() as chooser:
+        page.get_by_role("link", name="Your character").click()
+    chooser.value.set_files(pair)
+    expect(page.locator("#formats .failed")).to_contain_text("This file is not a GLB")
+    with page.expect_file_chooser() as chooser:
+        page.get_by_role("link", name="Your character").click()
+    with page.expect_download() as download:
+        chooser.value.set_files(tmp_path / "me.glb")
+    assert download.value.suggested_filename == "me-motion.glb"
+    assert b"person_1:Armature" in download.value.path().read_bytes()
 
     stranger = welcomed(visit(server.urls[0], permissions=()))
     assert takes_of(stranger) == []

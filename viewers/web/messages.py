@@ -15,7 +15,7 @@ from ..display import distance_m, height_m, lens_words
 
 Message = dict[str, Any]
 
-_COLUMNS = ("box", "pose", "betas", "transl", "keypoints3d", "visibility", "hand_confidence")
+_COLUMNS = ("box", "pose", "betas", "transl", "keypoints3d", "visibility", "hand_confidence", "face_confidence")
 
 
 def result_message(result: FrameResult, stamp: int | None) -> Message:
@@ -47,6 +47,7 @@ def result_message(result: FrameResult, stamp: int | None) -> Message:
                 "distance_m": round(distance_m(person), 3),
                 "height_m": round(height_m(person), 3),
                 **{name: listed(getattr(person, name)) for name in _COLUMNS},
+                **({"expression": listed(person.expression)} if person.expression.any() else {}),
             }
             for person in result.people
         ],
@@ -55,7 +56,8 @@ def result_message(result: FrameResult, stamp: int | None) -> Message:
 
 def packed_mannequin(body: BodyModel) -> bytes:
     mannequin = mannequin_of(body)
-    return packed_body(mannequin.model, tones=mannequin.tones)
+    face = {"face_vertices": shapes.vertices, "face_offsets": shapes.offsets_m} if (shapes := mannequin.face) else {}
+    return packed_body(mannequin.model, tones=mannequin.tones, **face)
 
 
 def packed_body(body: BodyModel, **more: Array) -> bytes:

@@ -8,8 +8,8 @@ from tempfile import TemporaryDirectory
 
 from ....exports.exporting import write_exports
 from ....exports.overlay.video import overlay_name, write_overlay
-from ....exports.progress import OnProgress, begin_stage
-from ....exports.registry import FORMATS, MOTION, SUMMARY, Export
+from ....exports.progress import OnProgress, begin_stage, unwatched
+from ....exports.registry import FORMATS, MOTION, SUMMARY, Export, Rigging
 from ....scene.errors import LivemeshError
 from ....stream.sources.files import open_source
 from ....stream.threads import Stopwatch
@@ -71,6 +71,19 @@ def prepared(take: Take, review: Review, name: str, on_progress: OnProgress) -> 
                 if not folder.is_dir():  # Otherwise another request was quicker.
                     raise
     return next(folder.iterdir())
+
+
+def on_character(review: Review, character: bytes) -> bytes:
+    """The GLB with a visitor's character in it. That is alone in its folder, so it can name no other file."""
+    with TemporaryDirectory() as scratch:
+        (path := Path(scratch, "own", "This file")).parent.mkdir()
+        path.write_bytes(character)
+        wanted = Export("glb", rigging=Rigging(str(path)))
+        try:
+            (name,) = write_exports(Path(scratch), review.motion, [wanted], None, unwatched)
+        except LivemeshError as error:
+            raise LivemeshError(f"{str(error).replace(str(path), path.name)}.") from error
+        return Path(scratch, name).read_bytes()
 
 
 def _write(take: Take, review: Review, name: str, stage: Path, on_progress: OnProgress) -> list[Path]:

@@ -20,12 +20,13 @@ from ..broadcast import Broadcast
 from ..limits import Limits
 from ..messages import Message
 from ..scratch import Scratch
-from .downloads import offered, prepared
+from .downloads import offered, on_character, prepared
 from .review import Review
 from .studio import Studio
 from .take import Choices, Kind, Take, safe_file_name
 
 MAX_PIECE_BYTES = 8 * 1024**2
+MAX_CHARACTER_BYTES = 100 * 1024**2
 DOWNLOADS_AT_ONCE = 2
 """How many are being made; others wait."""
 
@@ -70,6 +71,7 @@ class ReviewRoutes:
             web.get(f"{_TAKE}/picture", self._picture),
             web.post(f"{_TAKE}/downloads/{{name}}", self._download),
             web.get(f"{_TAKE}/downloads/{{name}}", self._download),
+            web.post(f"{_TAKE}/character", self._character),
         ]
 
     async def file_of(self, take: Take, name: str) -> Path:
@@ -130,6 +132,15 @@ class ReviewRoutes:
         if request.method == "POST":
             return web.Response(status=204)
         return _attachment(take, path)
+
+    async def _character(self, request: web.Request) -> web.Response:
+        """The body is a GLB or a VRM, and the answer is it, animated. Neither is kept."""
+        review = await self._review(self._take(request))
+        if (request.content_length or 0) > MAX_CHARACTER_BYTES:
+            raise LivemeshError(f"Here a character may have {MAX_CHARACTER_BYTES >> 20} MB; use `livemesh export`.")
+        async with self._making:
+            character = await request.clone(client_max_size=MAX_CHARACTER_BYTES + 1).read()
+            return web.Response(body=await asyncio.to_thread(on_character, review, character))
 
 
 class ResultRoutes(ReviewRoutes):

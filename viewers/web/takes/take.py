@@ -12,7 +12,7 @@ from ....scene.files import atomic_path
 from ....stream.settings import Settings
 
 RECORD = "take.json"
-PARTS = ("hands",)
+PARTS = ("hands", "face")
 """The fields of `Settings` that the page has a switch for."""
 MAX_NAME_CHARACTERS = 120
 

@@ -14,7 +14,7 @@ export class Body {
   }
 
   /** A person's rest vertices, their posed joints, and for each joint the three rows of the transform that poses it. */
-  pose({ pose, betas, transl }) {
+  pose({ pose, betas, transl, expression = [] }) {
     const size = 3 * this.parents.length;
     const joints = shaped(this.rest_joints.subarray(0, size), this.rest_joints.subarray(size), betas);
     const rows = new Float32Array(4 * size);
@@ -31,7 +31,12 @@ export class Body {
     });
     const placed = (j, i) => dot(rows.subarray(12 * j + 4 * i), joints.subarray(3 * j)) + rows[12 * j + 4 * i + 3];
     const posedJoints = turns.map((_, j) => [placed(j, 0), placed(j, 1), placed(j, 2)]);
-    return { rest: shaped(this.template, this.shape_dirs, betas), rows, joints: posedJoints };
+    const rest = shaped(this.template, this.shape_dirs, betas);
+    if (this.face_vertices && expression.length) {
+      const offsets = shaped(new Float32Array(3 * this.face_vertices.length), this.face_offsets, expression);
+      offsets.forEach((offset, i) => (rest[3 * this.face_vertices[Math.floor(i / 3)] + (i % 3)] += offset));
+    }
+    return { rest, rows, joints: posedJoints };
   }
 }
 
