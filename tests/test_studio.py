@@ -4,7 +4,6 @@
 
 import base64
 import itertools
-import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -111,6 +110,7 @@ def test_the_life_of_a_take_which_nobody_else_sees(visit, server, pair, body, tm
 
     page.get_by_role("switch", name="Hands").click()
     until(lambda: takes_of(page)[0]["revision"] == 3)
+    expect(page.get_by_role("switch", name="Face")).not_to_be_checked()
     page.get_by_role("button", name="Download").click()
     with page.expect_download() as download:
         page.get_by_role("link", name="GLB").click()
@@ -271,8 +271,9 @@ def test_a_saved_result_is_reviewed_by_touch_and_another_takes_its_place(visit, 
     times_s = 62 + np.arange(100) / 10
     pictures = [np.full((360, 640, 3), 2 * n, np.uint8) for n in range(100)]
     overlay = write_video(tmp_path / "overlay.mp4", pictures, times_s - 62)
-    (tmp_path / "summary.json").write_text(json.dumps({"people": [{"track_id": 0, "doubtful_s": [[64, 66]]}]}))
-    review = Review(refilmed(dancers(body, times_s)), tmp_path, overlay, has_meshes=True)
+    motion = refilmed(dancers(body, times_s))
+    motion.rows["confidence"][(motion.rows["frame"] >= 20) & (motion.rows["frame"] <= 40)] = 0.1
+    review = Review(motion, tmp_path, overlay, has_meshes=True)
     with server_for(None, takes=review) as server:
         page = visit(server.urls[0], permissions=(), **PHONE)
         expect(page.locator("#clock")).to_contain_text("/ 0:09.90")

@@ -113,6 +113,9 @@ def test_every_format_downloads_and_a_height_needs_no_networks(models, short, tm
         assert files["glb"][1].startswith(b"glTF")
         assert "joints.csv" in zipfile.ZipFile(io.BytesIO(files["csv"][1])).namelist()
 
+        (result,) = json.loads(visitor.ask("GET", f"takes/{ONE}/frames", query="first=4&count=1")[1])
+        assert result["people"][0]["contact"] == pytest.approx(motion_in(tmp_path).rows["contact"][4], abs=1e-5)
+
         assert b"from 0.4 to 2.8" in visitor.solve(ONE, heights_m={0: 9})[1]
         monkeypatch.setattr(models.engine, "see", None)
         visitor.solve(ONE, heights_m={0: 1.5})

@@ -15,7 +15,17 @@ from ..display import distance_m, height_m, lens_words
 
 Message = dict[str, Any]
 
-_COLUMNS = ("box", "pose", "betas", "transl", "keypoints3d", "visibility", "hand_confidence", "face_confidence")
+_COLUMNS = (
+    "box",
+    "pose",
+    "betas",
+    "transl",
+    "keypoints3d",
+    "visibility",
+    "hand_confidence",
+    "face_confidence",
+    "contact",
+)
 
 
 def result_message(result: FrameResult, stamp: int | None) -> Message:

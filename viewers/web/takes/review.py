@@ -2,22 +2,33 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import av
 import numpy as np
 
 from ....exports.clip import Clip
 from ....exports.overlay.paint import colour_of
-from ....exports.results.summary import read_summary
+from ....exports.validity import doubtful_spans_s
 from ....scene.arrays import Array
 from ....scene.results.frames import FrameResult
 from ....scene.results.motion import Motion
 from ....scene.results.rows import height_m
+from ....scene.skeleton import BODY_JOINTS, CONTACTS
 from ..messages import Message, listed, result_message
 
 MAX_FRAMES_AT_ONCE = 120
 PATH_STEP_S = 0.1
+
+_CONTACT_JOINTS = {
+    "heel": ("ankle", 0.1),
+    "toe": ("foot", 0.06),
+    "knee": ("knee", 0.08),
+    "hand": ("wrist", 0.06),
+    "elbow": ("elbow", 0.06),
+    "seat": ("pelvis", 0.16),
+    "back": ("spine2", 0.14),
+}
+"""For each part that can rest on something: its nearest joint, and how many metres under that its mark is drawn."""
 
 
 class Review:
@@ -36,7 +47,6 @@ class Review:
         times_s = clip.times_s - clip.times_s[0]
         is_still = self.picture is not None and self.picture.suffix == ".jpg"
         video_s = None if is_still else self._video_times_s(times_s)
-        summaries = {person["track_id"]: person for person in read_summary(self.folder).get("people", [])}
         frames = np.arange(len(times_s))
         moves = np.array([shot.camera_moves for shot in self.motion.shots])[self.motion.frame_shot]
         return {
@@ -45,7 +55,8 @@ class Review:
             "video_s": None if video_s is None else listed(video_s),
             "has_meshes": self.has_meshes and (is_still or video_s is not None),
             "camera_path": self._path(frames[moves], clip.T_upright_camera[moves, :3, 3]),
-            "people": [self._person(track, summaries) for track in clip.tracks],
+            "contact_joints": [_contact_joint(name) for name in CONTACTS],
+            "people": [self._person(track) for track in clip.tracks],
         }
 
     def frames(self, first: int, count: int) -> list[Message]:
@@ -57,17 +68,16 @@ class Review:
         rows = motion.rows[self._starts[index] : self._starts[index + 1]]
         return FrameResult(index, float(motion.frame_time_s[index]), motion.cameras.shot_at(index), rows, motion.body)
 
-    def _person(self, track: Array, summaries: dict[int, dict[str, Any]]) -> Message:
+    def _person(self, track: Array) -> Message:
         person = self._clip.person(track)
         frames = person.rows["frame"]
-        doubtful_s = np.reshape(summaries.get(person.id, {}).get("doubtful_s", []), (-1, 2))
-        doubtful = np.interp(doubtful_s, self.motion.frame_time_s, np.arange(len(self.motion)))
+        doubtful_s = doubtful_spans_s(person.rows["time_s"], person.rows["confidence"])
         return {
             "id": person.id,
             "colour": colour_of(person.id).astype(int).tolist(),
             "height_m": round(height_m(person.body, person.betas), 3),
             "present": [frames[run[[0, -1]]].tolist() for run in person.runs],
-            "doubtful": doubtful.round().astype(int).tolist(),
+            "doubtful": np.searchsorted(self._clip.times_s, doubtful_s).tolist(),
             "path": self._path(frames, person.pelvis_m),
         }
 
@@ -91,3 +101,9 @@ class Review:
         except (av.FFmpegError, IndexError):
             return None
         return own_s if len(own_s) == len(times_s) else times_s  # A live recording's overlay may skip frames.
+
+
+def _contact_joint(contact: str) -> Message:
+    part = contact.rpartition("_")[2]
+    joint, drop_m = _CONTACT_JOINTS[part]
+    return {"joint": BODY_JOINTS.index(contact.replace(part, joint)), "drop_m": drop_m}

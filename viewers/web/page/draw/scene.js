@@ -18,6 +18,7 @@ const JUMP_M = 1; // A longer step of the camera is a cut or a seek, and starts 
 const PATH_FRAMES = 900; // How much of a take's paths is drawn, each side of the frame that is shown.
 const PATH_M = 0.035;
 const CONTACT_M = 0.085;
+const MIN_CONTACT = 0.5;
 const CONTACT_COLOUR = [1, 1, 1];
 const CLICK_PX = 6; // A pointer that moves farther is dragging.
 const REACH_M = 0.3; // A click this near to a joint chooses its person.
@@ -198,9 +199,9 @@ export class Scene {
   /** A disc under each part of the chosen person that rests on something. */
   #drawContacts(T_view_floor) {
     const person = this.#people.find(({ id }) => id === this.chosen);
-    if (!person || !this.outline?.contact_joints) return;
+    if (!person || !this.outline) return;
     const discs = this.outline.contact_joints.flatMap(({ joint, drop_m }, n) => {
-      if (person.contact[n] < 0.5) return [];
+      if (person.contact[n] < MIN_CONTACT) return [];
       const [x, y, z] = moved(this.#result.T_floor_camera, person.joints[joint]);
       return disc([x, Math.max(y - drop_m, 0.004), z], [1, 0, 0], [0, 0, 1], CONTACT_M);
     });
