@@ -24,6 +24,7 @@ from ...trackers.body.gaps import UNSEEN_TRUST, Gaps
 from ...trackers.body.history import History
 from ...trackers.body.shape import Shape
 from ...trackers.body.smoothing import Smoother, SteadiedCamera
+from ...trackers.body.unseen import are_keypoints_free, rest, unseen_limbs
 from ...trackers.camera.shots import ShotTracker
 from ..observation import Sightings
 from ..parts import parts_for
@@ -38,10 +39,8 @@ MUDDLED_TRUST = 0.01
 REFINED_M = 0.004
 """Of a landmark on a limb that a part has refined."""
 
-_LEG_LANDMARKS = indices(LANDMARKS, "knee", "ankle", "toe").reshape(-1, 2)
 _ARM_LANDMARKS = indices(LANDMARKS, "wrist", "pinky", "index", "thumb")
 _ARM_JOINTS = np.tile(indices(BODY_JOINTS, "wrist"), 4)
-_LEG_JOINTS = indices(BODY_JOINTS, "hip", "knee", "ankle", "foot").reshape(-1, 2)
 
 
 class Solving:
@@ -162,7 +161,8 @@ class BodySolver:
                 self._add_shapes_from_parts(seen)
         with timing("lift and fit"):
             bodies, lifted, *_ = engine.fit(evidence, rotations, np.tile(self._shape.betas, (len(betas), 1)))
-        _rest_unseen_legs(bodies.rotations, rays)
+        unseen = unseen_limbs(rays)
+        rest(bodies.rotations, unseen)
         track = BodyTrack(
             track_id=self._track_id,
             frame=sightings.frame,
@@ -178,15 +178,16 @@ class BodySolver:
             with timing(f"fit {part.name}"):
                 track = part.refine(track, sightings, evidence.cameras, SWAPS[labellings])
         if offline:
-            _rest_unseen_legs(rotations, rays)
-            track = replace(track, evidence=self._fit_evidence(track, rays, rotations))
+            rest(rotations, unseen)
+            track = replace(track, evidence=self._fit_evidence(track, rays, rotations, unseen))
         return track if seen.R_start_camera is None else track.turned(self._solving.body, seen.R_start_camera)
 
-    def _fit_evidence(self, track: BodyTrack, rays: Rays, guessed_rotations: Array) -> FitEvidence:
+    def _fit_evidence(self, track: BodyTrack, rays: Rays, guessed_rotations: Array, unseen: Array) -> FitEvidence:
         """An engine with image networks of its own, and a part, know better than the landmarks: there the body that
         they gave is the target."""
         body = self._solving.body
         wanted = targets(rays, track.lifted3d)
+        wanted.position_weights[:, len(LANDMARKS) :] *= are_keypoints_free(unseen)[..., None]
         prior_rotations = guessed_rotations[:, : len(BODY_JOINTS)]
         if self._solving.engine.sees_pictures or track.refined.any():
             points = body.points(body.landmarks, *track.bodies)
@@ -242,9 +243,3 @@ class BodySolver:
         self._solving.engine.keep_limits(bodies.rotations)
         track = track.with_bodies(bodies)
         return track if R_start_camera is None else track.turned(body, R_start_camera.mT @ R_start_steady)
-
-
-def _rest_unseen_legs(rotations: Array, rays: Rays) -> None:
-    """A leg with nothing of it in the picture stands straight, rather than following the networks' fancies."""
-    unseen = ~np.asarray(rays.inside[:, _LEG_LANDMARKS].any(1))
-    rotations[:, _LEG_JOINTS] = np.where(unseen[:, None, :, None, None], np.eye(3), rotations[:, _LEG_JOINTS])

@@ -27,6 +27,10 @@ DEPTH_SD = 0.035
 FLIGHT_S = 0.15, 1.5
 FLIGHT_GRAVITY = 0.55, 1.6
 """A flight lasts this long, and its fall is this share of gravity's. Any other is slow motion, or no flight."""
+LEVEL_SPAN_S = 0.5
+OTHER_LEVEL_SIGMAS = 1.5, 3.0
+SEATED_SPAN_S = 2.0
+MAX_LEAN_M = 0.25
 MIN_CLEARANCE_M = 0.03
 BLUR_S = 0.022
 """At the instant of leaving the floor, smoothed feet are already as high as they would get in this long."""
@@ -60,8 +64,7 @@ def find_contacts(points_m: Array, cameras_m: Array, seen: Array, times_s: Array
     count = len(CONTACTS)
     sight = points_m[:, :count] - cameras_m[:, None]
     velocities = _velocities(points_m[:, :count], times_s)
-    depthwise = (velocities * unit(sight)).sum(-1, keepdims=True) * unit(sight)
-    speeds = np.linalg.norm(velocities - (1 - DEPTH_SPEED_SHARE) * depthwise, axis=-1)
+    speeds = np.linalg.norm(_depth_discounted(velocities, sight), axis=-1)
     still = sigmoid((STILL_M_S[0] - speeds) / STILL_M_S[1]) * seen
 
     heights_m = points_m[:, : len(SUPPORTS), 1] - RADII_M
@@ -88,6 +91,34 @@ def find_contacts(points_m: Array, cameras_m: Array, seen: Array, times_s: Array
     in_flight, at_edge = _flights(is_unsupported, centres_m[:, 1], lowest_m[:, 0], times_s)
     on_floor = np.maximum(on_floor, low * at_edge[:, None])
     return Contacts(rests * ~in_flight[:, None], on_floor * ~in_flight[:, None], in_flight)
+
+
+def floor_levels_m(points_m: Array, cameras_m: Array, times_s: Array) -> Array:
+    """(n,) 0, but where the body is for a while lower than a wrong depth explains: down a slope, or some steps."""
+    lowest_m = (points_m[:, : len(SUPPORTS), 1] - RADII_M).min(1)
+    usual_m = _median_nearby(lowest_m, times_s, LEVEL_SPAN_S)
+    sd_m = np.hypot(HEIGHT_SD_M, DEPTH_SD * cameras_m[:, 1])
+    return np.asarray(np.minimum(usual_m, lowest_m) * np.interp(-usual_m / sd_m, OTHER_LEVEL_SIGMAS, (0, 1)))
+
+
+def is_seated(points_m: Array, cameras_m: Array, times_s: Array) -> Array:
+    """(n,) whether the chest stays within a lean of one place, as it does at a desk."""
+    chest_m = points_m[:, _SHOULDERS].mean(1)
+    away_m = chest_m - _median_nearby(chest_m, times_s, SEATED_SPAN_S)
+    return np.asarray(np.linalg.norm(_depth_discounted(away_m, chest_m - cameras_m), axis=1) < MAX_LEAN_M)
+
+
+def _median_nearby(values: Array, times_s: Array, span_s: float) -> Array:
+    """The median of the values within `span_s` either side of each moment."""
+    samples_s = np.linspace(-span_s, span_s, 15)[:, None] + times_s
+    samples = values[np.searchsorted(times_s, samples_s).clip(max=len(times_s) - 1)]
+    samples[(samples_s < times_s[0]) | (samples_s > times_s[-1] + 1e-6)] = np.nan
+    return np.asarray(np.nanmedian(samples, axis=0))
+
+
+def _depth_discounted(vectors: Array, sight: Array) -> Array:
+    depthwise = (vectors * unit(sight)).sum(-1, keepdims=True) * unit(sight)
+    return np.asarray(vectors - (1 - DEPTH_SPEED_SHARE) * depthwise)
 
 
 def _velocities(points_m: Array, times_s: Array) -> Array:

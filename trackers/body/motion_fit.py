@@ -17,8 +17,8 @@ from ...scene.arrays import Array
 from ...scene.body import BodyModel
 from ...scene.body_track import Bodies, BodyTrack
 from ...scene.rotations import nearest_rotation
-from ...scene.skeleton import BODY_JOINTS
-from .contacts import Contacts, find_contacts
+from ...scene.skeleton import BODY_JOINTS, CONTACTS
+from .contacts import Contacts, find_contacts, floor_levels_m, is_seated
 from .motion_terms import (
     MIXTURES,
     add_floor,
@@ -35,6 +35,7 @@ STEPS = 2
 MIN_STEP_S = 0.028
 """Faster footage is solved at moments at least this far apart, and the frames between are interpolated."""
 _JOINTS = len(BODY_JOINTS)
+_SEAT = CONTACTS.index("seat")
 
 
 class Ground(NamedTuple):
@@ -55,21 +56,32 @@ def fit_motion(track: BodyTrack, body: BodyModel, ground: Ground, smoothing: flo
     )
     times_s = np.maximum.accumulate(moments.time_s - 1e-3 * np.arange(len(rows))) + 1e-3 * np.arange(len(rows))
     points_m = sequence.in_world(bodies)
-    contacts = _contacts(sequence, points_m, moments, times_s, ground.has_floor)
+    cameras_m = sequence.T_world_camera[:, :3, 3]
+    floors_m = np.outer(floor_levels_m(points_m, cameras_m, times_s), (0, 1, 0))
+    in_picture = parts_in_picture(moments)
+    # With the hips out of the picture, someone who stays in one place is taken to sit, and to lean from the spine.
+    sits = ~in_picture[:, _SEAT] & is_seated(points_m, cameras_m, times_s)
+
+    def contacts_of(points_m: Array) -> Contacts:
+        above_floor_m = points_m[:, : len(POINTS)] - floors_m[:, None]
+        return find_contacts(above_floor_m, cameras_m - floors_m, in_picture, times_s, ground.has_floor)
+
+    contacts = contacts_of(points_m)
     if smoothing and len(rows) > 2:
         for step in range(STEPS):
+            if step:
+                points_m = sequence.in_world(bodies)
+                contacts = contacts_of(points_m)
+            held = contacts.held.copy()
+            held[sits, _SEAT] = 1
             on_points = Quadratic(*points_m.shape[:2])
             add_smoothness(on_points, points_m, times_s, contacts.in_flight, smoothing)
-            add_hands(on_points, points_m, times_s, sequence.T_world_camera[:, :3, 3])
-            add_holding(on_points, points_m, times_s, contacts.held)
+            add_hands(on_points, points_m, times_s, cameras_m)
+            add_holding(on_points, points_m, times_s, held)
             if ground.has_floor:
-                add_floor(on_points, points_m, contacts, sequence.T_world_camera[:, :3, 3])
-            bodies = sequence.stepped(
-                bodies, on_points, joint_smoothness(bodies, sequence.T_world_camera, times_s, smoothing)
-            )
-            points_m = sequence.in_world(bodies)
-            if step == 0:
-                contacts = _contacts(sequence, points_m, moments, times_s, ground.has_floor)
+                add_floor(on_points, points_m - floors_m[:, None], contacts, cameras_m - floors_m)
+            on_turns = joint_smoothness(bodies, sequence.T_world_camera, times_s, smoothing)
+            bodies = sequence.stepped(bodies, on_points, on_turns)
         track = _between_moments(track, rows, bodies, body, ground.T_floor_camera)
     contact = np.column_stack([np.interp(np.arange(len(track)), rows, chance) for chance in contacts.chances.T])
     return replace(track, parts={**track.parts, "contact": contact}, evidence=None)
@@ -99,11 +111,6 @@ def _sequence(moments: BodyTrack, body: BodyModel, T_floor_camera: Array) -> Seq
 
 
 _fit_points = cache(fit_points)
-
-
-def _contacts(sequence: Sequence, points_m: Array, moments: BodyTrack, times_s: Array, has_floor: bool) -> Contacts:
-    seen = parts_in_picture(moments)
-    return find_contacts(points_m[:, : len(POINTS)], sequence.T_world_camera[:, :3, 3], seen, times_s, has_floor)
 
 
 def _between_moments(

@@ -33,8 +33,6 @@ ON_FLOOR_M = 0.012
 LOWEST_PART_M = 0.05
 """The body's lowest part is near the floor even when no contact is clear, which fixes a distant walker's depth."""
 UNDER_FLOOR_M = 0.004
-OTHER_LEVEL_M = 0.25
-"""A body whose lowest part is this far under the floor, beyond what a wrong depth explains, is on another."""
 FLIGHT_M_S2 = 0.7
 IMPACT_WEIGHT = 0.1
 """What is left of smoothness at a take-off or a landing."""
@@ -130,7 +128,7 @@ def add_floor(cost: Quadratic, points_m: Array, contacts: Contacts, cameras_m: A
     heights_m = points_m[:, : len(SUPPORTS), 1] - RADII_M
     lowest_m = heights_m.min(1, keepdims=True)
     sd_m = np.hypot(HEIGHT_SD_M, DEPTH_SD * cameras_m[:, 1:2])
-    weights = (heights_m < UNDER_FLOOR_M / 2) * (lowest_m > -OTHER_LEVEL_M - 2 * sd_m) / UNDER_FLOOR_M**2
+    weights = (heights_m < UNDER_FLOOR_M / 2) / UNDER_FLOOR_M**2
     weights[:, : len(CONTACTS)] += _sure(contacts.on_floor) / ON_FLOOR_M**2
     is_lowest = (heights_m == lowest_m) & ~contacts.in_flight[:, None]
     weights += is_lowest * np.exp(-((lowest_m / (2 * sd_m)) ** 2)) / LOWEST_PART_M**2

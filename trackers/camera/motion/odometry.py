@@ -99,10 +99,16 @@ class Odometry:
             scaled = before @ pose.R.T + inverse_depths[:, None] * pose.t
             inverse_ranges[now] = inverse_depths / np.linalg.norm(scaled, axis=1)
             return self._end(self._travelling_leg(self._key, then, pose, inverse_depths), frame, time_s, inverse_ranges)
-        if not must_end:
-            self._is_travelling = False
+        if not must_end and not self._is_travelling:
             return None
         inverse_ranges[now] = self._inverse_ranges[then]
+        if self._is_travelling:  # It may have stopped, or only lost sight of what is near. The known corners tell.
+            leg = self.finish()
+            near = self._inverse_ranges[then, None] * (leg.offsets[-1] @ self._R_start_key)
+            inverse_ranges[now] /= np.linalg.norm(unit(before) - near, axis=1)
+            self._end(leg, frame, time_s, inverse_ranges)
+            self._is_travelling = False
+            return leg
         return self._end(self._turning_leg(), frame, time_s, inverse_ranges)
 
     def finish(self) -> Leg:

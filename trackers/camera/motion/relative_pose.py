@@ -13,7 +13,7 @@ from ....scene.rotations import rotvec_to_matrix
 
 MIN_PARALLAX_CORNERS = 16
 MIN_INLIER_SHARE = 0.45
-MIN_GAIN = 0.2
+MIN_GAIN = 0.15
 """Travel is believed when it explains this share of the corners more than a turn does."""
 MODEL_ERROR = 0.02
 """As a share of a corner's flow: what a wrong lens and a rolling shutter leave unexplained in a pure turn."""
