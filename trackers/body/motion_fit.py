@@ -32,6 +32,8 @@ from .motion_terms import (
 from .supports import POINTS, body_points
 
 STEPS = 2
+PICTURE_GAIN = 2.0
+"""The other terms take out much of the landmarks' noise, so those count for more than in a single frame."""
 MIN_STEP_S = 0.028
 """Faster footage is solved at moments at least this far apart, and the frames between are interpolated."""
 _JOINTS = len(BODY_JOINTS)
@@ -103,7 +105,7 @@ def _sequence(moments: BodyTrack, body: BodyModel, T_floor_camera: Array) -> Seq
     assert moments.evidence
     rays, ray_weights, positions, position_weights, prior_rotations = moments.evidence
     worth = np.sqrt(moments.trust)[:, None]
-    targets = Targets(rays, worth * ray_weights, positions, worth[..., None] * position_weights)
+    targets = Targets(rays, PICTURE_GAIN * worth * ray_weights, positions, worth[..., None] * position_weights)
     priors = nearest_rotation(prior_rotations) if not ray_weights.any(1).all() else prior_rotations
     return Sequence(
         body, _fit_points(body), targets, motion_priors(), priors, body_points(body), MIXTURES, T_floor_camera

@@ -128,7 +128,8 @@ def _triangulated(before: Array, after: Array, pose: Pose, noise: float) -> tupl
     parallax = after[:, :2] * turned[:, 2:] - turned[:, :2]
     along = pose.t[:2] - after[:, :2] * pose.t[2]
     inverse_depths = (parallax * along).sum(1) / ((along**2).sum(1) + 1e-9)
-    sign = 1 if np.median(inverse_depths) >= 0 else -1
+    is_near = np.linalg.norm(parallax, axis=1) > 2 * noise  # A distant corner is as much behind as in front.
+    sign = 1 if np.sign(inverse_depths[is_near]).sum() >= 0 else -1
     inverse_depths = (sign * inverse_depths).clip(0)
     misses = np.linalg.norm(parallax - sign * inverse_depths[:, None] * along, axis=1)
     return pose._replace(t=sign * pose.t), np.where(misses < 2 * noise, inverse_depths, np.nan)
