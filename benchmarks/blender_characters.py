@@ -57,7 +57,7 @@ def main(options: argparse.Namespace) -> None:
         character = Character.read(path)
         job = {
             "task": "character",
-            "fps": round(clip.rate_hz),  # Blender 3.4's importer takes only whole rates.
+            "fps": clip.rate_hz,
             "times_s": times_s.tolist(),
             "bones": [character.document.nodes[character.bones[BODY_JOINTS[joint]]]["name"] for joint in MEASURED],
             "views_s": np.quantile(times_s, np.linspace(0.1, 0.8, VIEWS)).tolist() if options.sheet else [],

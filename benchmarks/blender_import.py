@@ -15,11 +15,9 @@ numpy.bool = bool
 import_bvh.open = lambda path, _: Path(path).open()  # noqa: SIM115
 
 
-def new_scene(fps: float) -> None:
+def new_scene(fps: int) -> None:
     bpy.ops.wm.read_factory_settings(use_empty=True)
-    render = bpy.context.scene.render
-    render.fps = round(fps)
-    render.fps_base = render.fps / fps
+    bpy.context.scene.render.fps = fps
 
 
 def go_to(frame: float) -> None:
@@ -143,6 +141,7 @@ def tube(lines: list, radius_m: float, colour: tuple) -> bpy.types.Object:
 
 
 def main(job: dict) -> None:
+    job["fps"] = round(job["fps"])  # At any other rate, the importers of Blender 3.4 get the times wrong.
     new_scene(job["fps"])
     bpy.ops.import_scene.gltf(filepath=str(Path(job["folder"], "motion.glb")))
     {"check": check, "character": character, "render": render}[job["task"]](job)
