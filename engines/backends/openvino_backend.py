@@ -42,12 +42,14 @@ class OpenVinoBackend:
         self._openvino = openvino
         self._core = openvino.Core()
         self._compiled_folder = compiled_folder
+        # oneDNN can be held to an older processor's instructions. OpenVINO would still ask it for bfloat16, and fail.
+        self._instructions = os.environ.get("ONEDNN_MAX_CPU_ISA", "")
         # These networks are too small to share well between cores, so each call gets one and several run at once.
         self._config: dict[str, object] = {
             "NUM_STREAMS": parallel_calls,
             "INFERENCE_NUM_THREADS": parallel_calls,
             "ENABLE_CPU_PINNING": False,
-            **(_EXACT if exact else {}),
+            **(_EXACT if exact or self._instructions else {}),
         }
 
     def load(self, graph: Graph) -> Network:
@@ -64,7 +66,7 @@ class OpenVinoBackend:
         )
 
     def _cached(self, graph: Graph, config: dict[str, object], part: str, read: Callable[[], Any]) -> "_Network":
-        cpu = self._core.get_property("CPU", "FULL_DEVICE_NAME")
+        cpu = self._core.get_property("CPU", "FULL_DEVICE_NAME") + self._instructions
         kept = self._compiled_folder / f"{graph.cache_name(config, self._openvino.__version__, cpu, part)}.checked"
         with suppress(OSError, RuntimeError):  # A missing or damaged file is made again.
             content, checksum = np.split(np.fromfile(kept, np.uint8), [-_CHECKSUM_BYTES])
