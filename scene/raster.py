@@ -13,6 +13,11 @@ _BLOCK_PX = 4
 _SAMPLE_X = np.add.outer(np.arange(_BLOCK_PX), (0.375, 0.875, 0.125, 0.625)).astype(np.float32).ravel()
 _SAMPLE_Y = np.tile(np.array((0.125, 0.375, 0.625, 0.875), np.float32), _BLOCK_PX)
 """Four samples a pixel on a rotated grid, as graphics cards place them, for a block of pixels side by side."""
+_BLOCK = _SAMPLES * _BLOCK_PX
+_BAND_BLOCKS = 3000
+"""The picture is drawn in bands of rows with about this many blocks, whose samples stay in the processor's cache."""
+_NARROW_PX = 2 * _BLOCK_PX
+"""For a triangle no wider than this, it does not pay to find where each row enters and leaves it."""
 
 _DEPTH_SCALE = 1e7
 _MAX_INVERSE_DEPTH = 1e9
@@ -30,14 +35,25 @@ def draw_meshes(image: Image, camera: Camera, meshes: Sequence[Mesh], opacity: f
     """Draw on `image` in place. Nearer surfaces hide farther ones, between meshes too."""
     if not meshes:
         return
-    pixels = [camera.project(mesh.vertices_camera) for mesh in meshes]
-    boxes = np.array([bounding_box(points) for points in pixels])
-    left, top = np.floor(boxes[:, :2].min(0)).clip(0, image.shape[1::-1]).astype(int)
-    right, bottom = np.ceil(boxes[:, 2:].max(0)).clip((left, top), image.shape[1::-1]).astype(int)
-    samples = np.zeros((bottom - top, (right - left + _BLOCK_PX) * _SAMPLES), np.int64)
-    for mesh, points in zip(meshes, pixels, strict=True):
-        _rasterise(points - (left, top), doubles(mesh.vertices_camera), mesh.faces, doubles(mesh.colours), samples)
-    _blend(samples, image, left, top, opacity)
+    vertices = doubles(np.concatenate([mesh.vertices_camera for mesh in meshes]))
+    colours = doubles(np.concatenate([mesh.colours for mesh in meshes]))
+    firsts = np.cumsum([0, *(len(mesh.colours) for mesh in meshes)]).tolist()
+    faces = np.concatenate([mesh.faces + first for mesh, first in zip(meshes, firsts, strict=False)], dtype=np.int32)
+    pixels = camera.project(vertices)
+    box = np.array(bounding_box(pixels))
+    left, top = np.floor(box[:2]).clip(0, image.shape[1::-1]).astype(int).tolist()
+    right, bottom = np.ceil(box[2:]).clip((left, top), image.shape[1::-1]).astype(int).tolist()
+    if left == right:
+        return
+    columns = -((left - right) // _BLOCK_PX)
+    rows = 1 + _BAND_BLOCKS // columns
+    samples = np.zeros((rows, columns, 2 * _BLOCK), np.int32)
+    is_drawn = np.zeros((rows, columns), np.uint8)
+    shown = _front_faces(pixels, vertices, faces)
+    for band_top in range(top, bottom, rows):
+        band = image[band_top : min(band_top + rows, bottom), left:right]
+        _rasterise(pixels, vertices, colours, shown, left, band_top, right - left, len(band), samples, is_drawn)
+        _blend(samples, is_drawn, band, opacity)
 
 
 @kernel
@@ -79,34 +95,56 @@ def vertex_normals(vertices: Array, faces: Array) -> Array:
 
 
 @kernel
-def _rasterise(pixels: Array, vertices: Array, faces: Array, colours: Array, samples: Array) -> None:
-    """Draw one mesh's front faces into `samples`.
-
-    A sample holds inverse depth above 24 bits of colour, so that the largest value is the nearest surface.
-    The innermost loop has a fixed length, no branch and single precision, so that it becomes a few vector instructions.
-    """
-    height = samples.shape[0]
-    width = samples.shape[1] // _SAMPLES - _BLOCK_PX
-    single = np.float32
+def _front_faces(pixels: Array, vertices: Array, faces: Array) -> Array:
+    """(n, 5) the faces that are turned to the camera and beyond it: their vertices, and their first and last rows."""
+    shown = np.empty((len(faces), 5), np.int32)
+    count = 0
     for f in range(len(faces)):
         a = faces[f, 0]
         b = faces[f, 1]
         c = faces[f, 2]
-        ax = pixels[a, 0]
         ay = pixels[a, 1]
-        bx = pixels[b, 0] - ax
-        by = pixels[b, 1] - ay
-        cx = pixels[c, 0] - ax
-        cy = pixels[c, 1] - ay
-        area = bx * cy - by * cx
-        if not area < 0 or min(vertices[a, 2], vertices[b, 2], vertices[c, 2]) < NEAR_M:
+        by = pixels[b, 1]
+        cy = pixels[c, 1]
+        area = (pixels[b, 0] - pixels[a, 0]) * (cy - ay) - (by - ay) * (pixels[c, 0] - pixels[a, 0])
+        if area < 0 and min(vertices[a, 2], vertices[b, 2], vertices[c, 2]) >= NEAR_M:
+            shown[count, 0] = a
+            shown[count, 1] = b
+            shown[count, 2] = c
+            shown[count, 3] = min(max(min(ay, by, cy), 0.0), _MAX_INVERSE_DEPTH)
+            shown[count, 4] = min(max(ay, by, cy, -1.0), _MAX_INVERSE_DEPTH)
+            count += 1
+    return shown[:count]
+
+
+@kernel
+def _rasterise(
+    pixels: Array, vertices: Array, colours: Array, faces: Array,
+    left: int, top: int, width: int, height: int, samples: Array, is_drawn: Array,
+) -> None:  # fmt: skip
+    """Draw `_front_faces` into one band's `samples`, and mark the blocks that they touch.
+
+    A block holds its samples' inverse depths, so that the largest is the nearest surface, and then their colours.
+    The innermost loop has a fixed length, no branch and single precision, so that it becomes a few vector instructions.
+    """
+    single = np.float32
+    for f in range(len(faces)):
+        if faces[f, 4] < top or faces[f, 3] >= top + height:
             continue
+        a = faces[f, 0]
+        b = faces[f, 1]
+        c = faces[f, 2]
+        ax = pixels[a, 0] - left
+        ay = pixels[a, 1] - top
+        bx = pixels[b, 0] - pixels[a, 0]
+        by = pixels[b, 1] - pixels[a, 1]
+        cx = pixels[c, 0] - pixels[a, 0]
+        cy = pixels[c, 1] - pixels[a, 1]
         x0 = max(ax + min(0.0, bx, cx), 0.0)
         x1 = min(ax + max(0.0, bx, cx), width - 0.5)
-        y0 = max(ay + min(0.0, by, cy), 0.0)
-        y1 = min(ay + max(0.0, by, cy), height - 0.5)
-        if x0 > x1 or y0 > y1:
+        if not x0 <= x1:
             continue
+        area = bx * cy - by * cx
         ux = single(cy / area)
         uy = single(-cx / area)
         vx = single(-by / area)
@@ -115,25 +153,41 @@ def _rasterise(pixels: Array, vertices: Array, faces: Array, colours: Array, sam
         red = _plane(colours[a, 0], colours[b, 0], colours[c, 0])
         green = _plane(colours[a, 1], colours[b, 1], colours[c, 1])
         blue = _plane(colours[a, 2], colours[b, 2], colours[c, 2])
-        for y in range(int(y0), int(y1) + 1):
-            for x in range(int(x0), int(x1) + 1, _BLOCK_PX):
-                left = single(x - ax)
-                top = single(y - ay)
-                first = np.uint64(x * _SAMPLES)
-                for s in range(_SAMPLES * _BLOCK_PX):
-                    dx = left + _SAMPLE_X[s]
-                    dy = top + _SAMPLE_Y[s]
+        for y in range(max(faces[f, 3] - top, 0), min(faces[f, 4] - top + 1, height)):
+            span = x0 - ax, x1 - ax
+            if x1 - x0 > _NARROW_PX:
+                span = _within(span, ux, uy, 0.0, y - ay)
+                span = _within(span, vx, vy, 0.0, y - ay)
+                span = _within(span, -ux - vx, -uy - vy, 1.0, y - ay)
+                if span[0] > span[1]:
+                    continue
+            row = np.uint64(y)
+            for block in range(int(ax + span[0]) // _BLOCK_PX, int(ax + span[1]) // _BLOCK_PX + 1):
+                column = np.uint64(block)
+                is_drawn[row, column] = 1
+                start_x = single(block * _BLOCK_PX - ax)
+                start_y = single(y - ay)
+                for s in range(_BLOCK):
+                    dx = start_x + _SAMPLE_X[s]
+                    dy = start_y + _SAMPLE_Y[s]
                     u = ux * dx + uy * dy
                     v = vx * dx + vy * dy
-                    shaded = (
-                        _at(near, u, v, _MAX_INVERSE_DEPTH) << 24
-                        | _at(red, u, v, 255) << 16
-                        | _at(green, u, v, 255) << 8
-                    )
-                    shaded |= _at(blue, u, v, 255)
-                    inside = (u >= 0) & (v >= 0) & (u + v <= 1)
-                    at = first + np.uint64(s)
-                    samples[y, at] = max(samples[y, at], shaded * inside)
+                    depth = _at(near, u, v, _MAX_INVERSE_DEPTH)
+                    colour = np.int32(_at(red, u, v, 255) << 16 | _at(green, u, v, 255) << 8 | _at(blue, u, v, 255))
+                    old_depth = samples[row, column, s]
+                    old_colour = samples[row, column, _BLOCK + s]
+                    wins = (u >= 0) & (v >= 0) & (u + v <= single(1)) & (depth > old_depth)
+                    samples[row, column, s] = depth if wins else old_depth
+                    samples[row, column, _BLOCK + s] = colour if wins else old_colour
+
+
+@kernel
+def _within(span: tuple[float, float], across: float, down: float, offset: float, y: float) -> tuple[float, float]:
+    """The part of a span of x in which `across * x + down * y + offset` is positive somewhere in the row from `y`."""
+    edge = -(down * y + max(down, 0.0) + offset) / across
+    if across > 0:
+        return max(span[0], edge), span[1]
+    return span[0], min(span[1], edge) if across < 0 else span[1]
 
 
 @kernel
@@ -143,26 +197,31 @@ def _plane(a: float, b: float, c: float) -> tuple[np.float32, np.float32, np.flo
 
 
 @kernel
-def _at(plane: tuple[np.float32, np.float32, np.float32], u: np.float32, v: np.float32, most: float) -> np.int64:
+def _at(plane: tuple[np.float32, np.float32, np.float32], u: np.float32, v: np.float32, most: float) -> np.int32:
     """A `_plane`'s value at barycentric coordinates `u` and `v`, clamped between 0 and `most`."""
-    return np.int64(np.int32(min(max(plane[0] + u * plane[1] + v * plane[2], np.float32(0)), np.float32(most))))
+    return np.int32(min(max(plane[0] + u * plane[1] + v * plane[2], np.float32(0)), np.float32(most)))
 
 
 @kernel
-def _blend(samples: Array, image: Array, left: int, top: int, opacity: float) -> None:
-    """Average each pixel's samples and blend them over the picture, in 16-bit fixed point."""
+def _blend(samples: Array, is_drawn: Array, band: Array, opacity: float) -> None:
+    """Average each pixel's samples and blend them over the picture, in 16-bit fixed point. It clears the samples."""
     weight = int(opacity * 2**16 / _SAMPLES)
-    for y in range(len(samples)):
-        row = samples[y]
-        pixels = image[top + y, left:]
-        for x in range(len(row) // _SAMPLES - _BLOCK_PX):
-            covered = red_blue = green = 0
-            for s in range(_SAMPLES):
-                sample = row[np.uint64(_SAMPLES * x + s)]
-                covered += sample > 0
-                red_blue += sample & 0xFF00FF
-                green += sample & 0xFF00
-            if covered:
-                for channel, total in enumerate((red_blue >> 16, green >> 8, red_blue & 0xFFFF)):
-                    below = np.int64(pixels[x, channel])
-                    pixels[x, channel] = below + (weight * (total - covered * below) + 2**15 >> 16)
+    for y in range(len(band)):
+        for block in range(is_drawn.shape[1]):
+            if not is_drawn[y, block]:
+                continue
+            is_drawn[y, block] = 0
+            for n in range(min(_BLOCK_PX, band.shape[1] - block * _BLOCK_PX)):
+                x = np.uint64(block * _BLOCK_PX + n)
+                covered = red_blue = green = 0
+                for s in range(_SAMPLES):
+                    covered += samples[y, block, np.uint64(_SAMPLES * n + s)] > 0
+                    colour = samples[y, block, np.uint64(_BLOCK + _SAMPLES * n + s)]
+                    red_blue += colour & 0xFF00FF
+                    green += colour & 0xFF00
+                kept = 2**16 - weight * covered
+                band[y, x, 0] = band[y, x, 0] * kept + weight * (red_blue >> 16) + 2**15 >> 16
+                band[y, x, 1] = band[y, x, 1] * kept + weight * (green >> 8) + 2**15 >> 16
+                band[y, x, 2] = band[y, x, 2] * kept + weight * (red_blue & 0xFFFF) + 2**15 >> 16
+            for s in range(2 * _BLOCK):
+                samples[y, block, s] = 0
