@@ -31,7 +31,9 @@ from .threads import Stopwatch, on_thread
 
 MakeObserver = Callable[[Run], PeopleObserver]
 
-FRAMES_AHEAD = 4
+FRAMES_AHEAD = 2, 32
+PIXELS_AHEAD = 16_000_000
+"""The decoder may be this far ahead, within those numbers of frames, since the networks work in bursts."""
 OBSERVATIONS_AHEAD = 2
 FRAMING_VERSION = 1
 """Raise it whenever a file would give other pictures or times, so that kept observations are discarded."""
@@ -173,7 +175,9 @@ class Session:
         if self.source.live:  # A queue would only add delay.
             observations = self._observer.observe(frames)
         else:
-            frames = on_thread(self._admitted(self.stopwatch.each("decode", frames)), FRAMES_AHEAD, "decode")
+            fewest, most = FRAMES_AHEAD
+            ahead = min(fewest + PIXELS_AHEAD // (getattr(self.source, "pixel_count", 0) or PIXELS_AHEAD), most)
+            frames = on_thread(self._admitted(self.stopwatch.each("decode", frames)), ahead, "decode")
             observations = on_thread(self._observer.observe(frames), OBSERVATIONS_AHEAD, "observe")
         with closing(observations):
             for observed in observations:

@@ -2,6 +2,8 @@
 
 import hashlib
 import math
+import os
+import re
 from collections.abc import Generator, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar
@@ -35,6 +37,8 @@ _INDEXED_FORMATS = ("mov", "matroska")
 """Those in which a seek surely lands before its time. Others are decoded from their start."""
 _TEXT_FORMATS = ("tty", "bin", "xbin", "adf", "idf")
 """FFmpeg would show these text files as pictures of a terminal."""
+_SURELY_VIDEO = re.compile(rb"....ftyp(iso|mp4|qt|M4V|avc1)|\x1aE\xdf\xa3", re.DOTALL)
+"""How MP4, QuickTime and Matroska files begin. Pillow would load all its plugins before it gave up on one."""
 _CLOCKWISE = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
 
 Stream = TypeVar("Stream", bound=av.stream.Stream)
@@ -162,6 +166,7 @@ class Video:
         with self.open() as container:
             stream = self._stream(container)
             check_size(path, stream.width, stream.height, MAX_VIDEO_PIXELS)
+            self.pixel_count = stream.width * stream.height
             tags = {**container.metadata, **stream.metadata}
             self.stated_lens = video_lens(tags | track_tags(path) if "mov" in container.format.name else tags)
             self._is_bare = av.format.Flags.no_timestamps in av.format.Flags(container.format.flags)
@@ -210,9 +215,9 @@ class Video:
 
     def _decoded(self, container: InputContainer, stream: VideoStream) -> Generator[av.VideoFrame]:
         stream.codec_context.options = {"max_pixels": str(MAX_VIDEO_PIXELS)}
-        # One thread keeps up with the networks up to 1080p, and costs less than several.
+        # One thread costs less than several, and up to 1080p it keeps up with what a second core can observe.
         stream.thread_type = "AUTO"
-        stream.thread_count = 0 if stream.width * stream.height > 2_100_000 else 1
+        stream.thread_count = 0 if self.pixel_count > 2_100_000 or (os.cpu_count() or 1) > 2 else 1
         packets = bad_packets = 0
         reached_s = 0.0
         try:
@@ -281,6 +286,9 @@ def open_source(path: Path, start_s: float = 0.0, end_s: float = math.inf, fps: 
 def _through_pillow(path: Path, start_s: float, end_s: float) -> Picture | Animation | None:
     if path.suffix.lower() in (".mjpeg", ".mjpg"):  # Such a stream begins with a whole JPEG.
         return None
+    with path.open("rb") as file:
+        if _SURELY_VIDEO.match(file.read(12)):
+            return None
     try:
         with open_picture(path) as picture:
             if picture.format not in ("GIF", "PNG", "WEBP") or not getattr(picture, "is_animated", False):
