@@ -29,5 +29,5 @@ if __name__ == "__main__":
         for minutes in (3, 30):
             video = repeated(Path(sys.argv[1]), minutes, Path(scratch, f"{minutes}.mp4"))
             flags = "--out", video.with_suffix(""), "--no-overlay", *sys.argv[2:]
-            seconds, megabytes = measure([LIVEMESH, "process", video, *flags])
+            seconds, megabytes, _ = measure([LIVEMESH, "process", video, *flags])
             print(f"{minutes} minutes: {seconds:.1f} s, {megabytes:.0f} MB", flush=True)

@@ -24,9 +24,10 @@ def engine(command: ArgumentParser) -> None:
     )
     group.add_argument(
         "--quality",
-        choices=["fast", "balanced", "best"],
+        choices=["fast", "balanced", "full", "best"],
         default="balanced",
-        help="fast looks at 20 frames a second or so; best adds a larger network (default: %(default)s)",
+        help="fast and balanced look only when needed, full at every frame; best adds a larger network "
+        "(default: %(default)s)",
     )
     group.add_argument("--refine", action="store_true", help="fit CameraHMR's meshes to DenseKP's points (CamSMPLify)")
 

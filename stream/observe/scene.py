@@ -25,18 +25,20 @@ class SceneObserver:
         self._gaps_s = SAMPLE_GAPS_S[:ONLINE_SAMPLES] if online else SAMPLE_GAPS_S
         self._never_waits = never_waits
         self._cues: Future[LensCues] | None = None
+        self.corners: Array | None = None
+        """Those of the frame last watched, which need no waiting for."""
         self._begin_take()
 
     def watch(self, frame: Frame, people_px: Sequence[Array], after_cut: bool) -> Callable[[], CameraEvidence]:
         """Start on a frame. The function that is returned waits for its evidence."""
         if after_cut:
             self._begin_take()
-        corners = self._corners.update(frame.image, frame.number, frame.time_s, people_px)
+        self.corners = self._corners.update(frame.image, frame.number, frame.time_s, people_px)
         if self._is_sample_due(frame):
             self._samples += 1
             self._sampled_s = frame.time_s
             self._cues = self._pool.submit(LensCues.of, frame.image.copy(), people_px, self._engine, frame.time_s)
-        evidence = CameraEvidence(frame.size_px, after_cut, corners)
+        evidence = CameraEvidence(frame.size_px, after_cut, self.corners)
         cues = self._cues
         if cues is None or (self._never_waits and not cues.done()):
             return lambda: evidence

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import closing
 from dataclasses import replace
@@ -12,62 +12,61 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from ...engines.vision.bystanders import Figure
 from ...engines.vision.detector import FindPeople
 from ...engines.vision.hub_detector import hub_detector
 from ...engines.vision.landmarker import Sighting
-from ...scene.arrays import Array, Image
+from ...scene.arrays import Image
 from ...scene.region import Region
 from ...scene.skeleton import MEDIAPIPE_LAYOUT
 from ...trackers.camera.cuts import MAX_GLITCH_FRAMES, CutFinder, thumbnail
-from ...trackers.camera.shots import CameraEvidence
 from ...trackers.people.appearance import Appearance
 from ...trackers.people.association import Associator, is_another, is_person
-from ...trackers.people.search import Findings, Search, try_probe
+from ...trackers.people.follower import Follower
+from ...trackers.people.pace import PACES
+from ...trackers.people.search import Findings, Probe, Search, try_probe
 from ...trackers.people.track import MAX_COST, Track
 from ..observation import Observation, Sightings
 from ..parts import parts_for
 from ..parts.part import InView
+from ..parts.silhouette import SilhouettePart
 from ..sources.files import Frame
 from ..threads import peeking
+from .hindsight import Hindsight, Moment
 from .observer import Observed, PeopleObserver, Run
 
 LOOKAHEAD_S = 0.055
 LOOKAHEAD_FRAMES = 3
-"""Offline, a frame may be started while one this much earlier is still in the network. Its regions are then predicted
-from further back, which gives a second core work when there is only one person."""
-LOOKBACK_S = 3.0
-LOOKBACK_BYTES = 160_000_000
-"""Offline, frames are held back this long, so that someone who is found late can be followed back through them."""
-LOOKBACK_GAP_S = 0.3
-RESUME_S = 0.15
+"""Offline and looking at every frame, one may be started while one this much earlier is still in the network. Its
+regions are then predicted from further back, which gives a second core work when there is only one person."""
+RESUME_S = 0.25
 """A resumed run follows on whoever was seen this soon before it: the last frame may not have been looked at."""
 MAX_ASPECT_CHANGE = 0.02
+
+
+class _Read(NamedTuple):
+    """A frame, and its place in its shot."""
+
+    frame: Frame
+    small: Image
+    after_cut: bool
+    is_first: bool
+    is_last: bool = False
 
 
 class _Started(NamedTuple):
     """A frame that is in the networks."""
 
-    frame: Frame
-    grey: Array
-    after_cut: bool
+    read: _Read
+    is_round: bool
     followed: dict[int, Future[Appearance]]
     searches: list[Future[Findings]]
-    skipped: list[Frame]
-    """The frames just before it, which are not looked at."""
-
-
-class _Held(NamedTuple):
-    """A frame that has been looked at, and to which a second look may still add people."""
-
-    frame: Frame
-    camera: Callable[[], CameraEvidence]
-    people: dict[int, Appearance]
-    sightings: list[Sightings]
     skipped: list[Observed]
+    """The frames just before it, which are not used."""
 
 
 class TrackingObserver(PeopleObserver):
+    """Everyone is sighted in a *round*. In a file those are some frames apart, and hindsight fills in between."""
+
     def __init__(self, run: Run) -> None:
         self._parts = parts_for(run.settings, run.models)
         super().__init__(run, MEDIAPIPE_LAYOUT, [column for part in self._parts for column in part.columns])
@@ -78,35 +77,49 @@ class TrackingObserver(PeopleObserver):
         self._detector: FindPeople = run.models.detector
         if run.settings.detector:
             self._detector = hub_detector(run.settings.detector)
+        self._pace = PACES[run.models.quality]
+        # Fingers, faces and an engine's own networks can change while the body's landmarks do not.
+        sees_more = run.models.engine.sees_pictures or not all(isinstance(part, SilhouettePart) for part in self._parts)
+        if run.online or sees_more:
+            self._pace = self._pace._replace(round_s=0.0)
+        self._follower = Follower(run.models.landmarker, self._pace)
+        self._hindsight = Hindsight(
+            self._follower,
+            self._pace,
+            run.settings.max_people,
+            partial(self._pool.submit, self._stopwatch.call, "landmarks"),
+            lambda frame, i, track: self._with_parts(frame, {i: track.appearance}, {i: track}, is_second_look=True),
+        )
         self._started: deque[_Started] = deque()
-        self._held: deque[_Held] = deque()  # Newest first.
 
     def observe(self, frames: Generator[Frame]) -> Generator[Observed]:
-        skipped: list[Frame] = []
-        looked_s = -math.inf
+        online = self._run.online
+        skipped: list[Observed] = []
+        used_s = round_s = -math.inf
+        lookahead_s = 0.0 if self._pace.slack else LOOKAHEAD_S
         with closing(frames), self._pool:
-            for frame, following in peeking(frames, 0 if self._run.online else MAX_GLITCH_FRAMES):
-                with self._stopwatch.timing("cuts"):
-                    small = thumbnail(frame.image)
-                    after_cut = self._cuts.is_cut(small, (thumbnail(later.image) for later in following))
-                if after_cut or frame.size_px != self._size_px:
-                    yield from self._end_shot(skipped)
-                    after_cut = self._begin_shot(frame.size_px, after_cut)
-                    skipped = []
-                elif abs(frame.time_s - looked_s) < self._run.models.min_step_s:
-                    if self._run.online:
-                        yield self._unseen(frame)
-                    else:
-                        skipped.append(frame)
+            reads = self._read(frames)
+            for read in reads if online else _with_ends(reads):
+                frame = read.frame
+                step_s = abs(frame.time_s - used_s)
+                if read.is_first:
+                    yield from self._end_shot()
+                    read = read._replace(after_cut=self._begin_shot(frame.size_px, read.after_cut))
+                elif step_s < self._pace.moment_s and not read.is_last:
+                    skipped.append(self._observed(frame, self._scene.unwatched(frame), self.nobody))
+                    if online:
+                        yield skipped.pop()
                     continue
-                while self._started and abs(frame.time_s - self._started[0].frame.time_s) > LOOKAHEAD_S:
+                while self._started and abs(frame.time_s - self._started[0].read.frame.time_s) >= lookahead_s:
                     yield from self._finish(self._started.popleft())
-                self._started.append(self._start(frame, small, after_cut, skipped))
-                looked_s = frame.time_s
+                is_round = read.is_first or read.is_last or abs(frame.time_s - round_s) + step_s >= self._pace.round_s
+                self._started.append(self._start(read, is_round, skipped))
+                used_s = frame.time_s
+                round_s = used_s if is_round else round_s
                 skipped = []
-                while len(self._started) > (0 if self._run.online else LOOKAHEAD_FRAMES):
+                while len(self._started) > (0 if online else LOOKAHEAD_FRAMES):
                     yield from self._finish(self._started.popleft())
-            yield from self._end_shot(skipped)
+            yield from self._end_shot()
 
     def resume(self, earlier: Iterable[Observation], sightings: Sightings, last: Frame) -> None:
         lately: dict[int, Sightings] = {}
@@ -127,6 +140,15 @@ class TrackingObserver(PeopleObserver):
             sighting = Sighting(seen.landmarks[0], 1.0, Region(*seen.region[0].tolist()), seen.confidence[0])
             self._associator.tracks[track_id] = Track(Appearance.of(sighting, last.image), last.time_s)
 
+    def _read(self, frames: Iterator[Frame]) -> Iterator[_Read]:
+        size_px = self._size_px
+        for frame, following in peeking(frames, 0 if self._run.online else MAX_GLITCH_FRAMES):
+            with self._stopwatch.timing("cuts"):
+                small = thumbnail(frame.image)
+                after_cut = self._cuts.is_cut(small, (thumbnail(later.image) for later in following))
+            yield _Read(frame, small, after_cut, is_first=after_cut or frame.size_px != size_px)
+            size_px = frame.size_px
+
     def _begin_shot(self, size_px: tuple[int, int], after_cut: bool) -> bool:
         """Gives whether it begins a take too. People are followed through a change of resolution, but not of shape."""
         width, height = size_px
@@ -137,38 +159,53 @@ class TrackingObserver(PeopleObserver):
         for track in self._associator.tracks.values():
             track.rescale(width / old_width)
         self._size_px = size_px
-        self._search = Search(size_px, self._detector.needs_tiles)
+        eagerness = math.inf if self._run.source.frame_count == 1 else self._pace.search
+        self._search = Search(size_px, self._detector.needs_tiles, eagerness)
         return after_cut
 
-    def _end_shot(self, skipped: list[Frame]) -> Iterator[Observed]:
-        """A shot's last frame is always looked at, so that those before it can be filled in."""
+    def _end_shot(self) -> Iterator[Observed]:
         while self._started:
             yield from self._finish(self._started.popleft())
-        if skipped:
-            yield from self._finish(self._start(skipped[-1], thumbnail(skipped[-1].image), False, skipped[:-1]))
-        while self._held:
-            yield from self._release(self._held.pop())
+        yield from self._release(all_of_them=True)
 
-    def _start(self, frame: Frame, small: Image, after_cut: bool, skipped: list[Frame]) -> _Started:
-        grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
-        followed = self._follow(frame, {})
+    def _start(self, read: _Read, is_round: bool, skipped: list[Observed]) -> _Started:
+        time_s = read.frame.time_s
+        followed = self._follow(read.frame, is_round, {})
         tracks = self._associator.tracks.values()
-        known = [track.appearance for track in tracks if not track.lost]
-        lost = [track.region_at(frame.time_s) for track in tracks if track.lost]
-        probes = self._stopwatch.call("search", self._search.probes, grey, frame.time_s, known, lost)
+        known = [person for track in tracks if (person := track.expected(time_s))]
+        lost = [track.region_at(time_s) for track in tracks if track.lost]
+        probes = self._stopwatch.call("search", self._search.probes, time_s, known, lost, is_round)
+        searches = self._try(probes, read.frame.image, known)
+        if read.is_first:  # Whoever the whole picture shows need not be made out again in every tile.
+            searches += self._try([self._search.whole_picture], read.frame.image, known)
+            known = known + searches[-1].result().people
+            searches += self._try(self._search.first_tiles(known), read.frame.image, known)
+        return _Started(read, is_round, followed, searches, skipped)
+
+    def _try(self, probes: list[Probe], image: Image, known: list[Appearance]) -> list[Future[Findings]]:
         networks = self._detector, self._run.models.landmarker
-        attempts = (partial(try_probe, probe, frame.image, *networks, known, self._search.rejected) for probe in probes)
-        searches = [self._pool.submit(self._stopwatch.call, "search", attempt) for attempt in attempts]
-        return _Started(frame, grey, after_cut, followed, searches, skipped)
+        attempts = (partial(try_probe, probe, image, *networks, known, self._search.rejected) for probe in probes)
+        return [self._pool.submit(self._stopwatch.call, "search", attempt) for attempt in attempts]
 
-    def _follow(self, frame: Frame, already: dict[int, Future[Appearance]]) -> dict[int, Future[Appearance]]:
-        regions = self._associator.regions(frame.time_s, besides=already)
-        figures = partial(self._associator.figures, frame.time_s)
-        return already | {i: self._pool.submit(self._look, frame.image, at, figures(i)) for i, at in regions.items()}
+    def _follow(
+        self, frame: Frame, is_round: bool, already: dict[int, Future[Appearance]]
+    ) -> dict[int, Future[Appearance]]:
+        due = self._associator.due(frame.time_s, is_round, self._pace.patience, besides=already)
+        return already | {track_id: self._look(frame, track_id) for track_id in due}
 
-    def _look(self, image: Image, region: Region, figures: Sequence[Figure]) -> Appearance:
-        with self._stopwatch.timing("landmarks"):
-            return Appearance.of(self._run.models.landmarker(image, region, figures), image)
+    def _look(self, frame: Frame, track_id: int) -> Future[Appearance]:
+        _, time_s, image = frame
+        track = self._associator.tracks[track_id]
+        aim = track.expected(time_s), track.region_at(time_s), self._associator.figures(time_s, track_id)
+        return self._pool.submit(self._stopwatch.call, "landmarks", self._follower.follow, image, time_s, *aim)
+
+    def _caught_up(self, frame: Frame, track_id: int, person: Appearance) -> Appearance:
+        """A look that misses its person may have been aimed from too far back. It is then made again."""
+        track = self._associator.tracks.get(track_id)
+        if track is None or track.lost or (is_another(person, ()) and track.cost(person, frame.time_s) < MAX_COST):
+            return person
+        has_caught_up = self._hindsight.catch_up(track_id, track) and not track.lost
+        return self._look(frame, track_id).result() if has_caught_up else person
 
     def _steadied(self, frame: Frame, track_id: int, person: Appearance) -> Appearance:
         """The network's guess at a point that it cannot make out, such as a foot in grass, changes with every crop. In
@@ -180,45 +217,28 @@ class TrackingObserver(PeopleObserver):
         return again if is_person(again) and again.is_same_body(person) else person
 
     def _finish(self, started: _Started) -> Iterator[Observed]:
-        frame = started.frame
-        skipped = [self._unseen(each) for each in started.skipped]
+        frame, small, after_cut, *_ = started.read
+        time_s = frame.time_s
         # Someone may have been found since this frame was started.
-        found = [future.result() for future in self._follow(frame, started.followed).values()]
+        followed = self._follow(frame, started.is_round, started.followed)
+        found = [self._caught_up(frame, track_id, future.result()) for track_id, future in followed.items()]
         for findings in (future.result() for future in started.searches):
-            self._search.report(findings, frame.time_s)
+            self._search.report(findings, time_s)
             found += findings.people
-        people = self._stopwatch.call("association", self._associator.update, frame.image, frame.time_s, found)
+        expected = {i: person for i, track in self._associator.tracks.items() if (person := track.expected(time_s))}
+        passed = {i: person for i, person in expected.items() if i not in followed}
+        people = self._stopwatch.call("association", self._associator.update, frame.image, time_s, found, passed)
         if self._run.source.frame_count == 1:
             people = {i: self._steadied(frame, i, person) for i, person in people.items()}
-        camera = self._watch(frame, started.grey, (person.sighting for person in people.values()), started.after_cut)
-        sightings = self._with_parts(frame, people, self._associator.tracks, is_second_look=False)
-        for track_id, person in people.items():
-            self._follow_back(track_id, person, frame.time_s)
-        self._held.appendleft(_Held(frame, camera, people, [sightings], skipped))
-        while self._held and (
-            self._run.online
-            or len(self._held) * frame.image.nbytes > LOOKBACK_BYTES
-            or frame.time_s - self._held[-1].frame.time_s > LOOKBACK_S
-        ):
-            yield from self._release(self._held.pop())
-
-    def _follow_back(self, track_id: int, person: Appearance, seen_s: float) -> None:
-        """Follow a person back through the held frames that lack them."""
-        backwards = Track(person, seen_s)
-        for past in self._held:
-            time_s = past.frame.time_s
-            if track_id in past.people or len(past.people) >= self._run.settings.max_people:
-                return
-            own = [] if backwards.lost else [backwards.figure_at(time_s)._replace(wanted=True)]
-            others = [other.figure for other in past.people.values()]
-            found = self._look(past.frame.image, backwards.region_at(time_s), own + others)
-            backwards.lost = not is_another(found, past.people.values()) or backwards.cost(found, time_s) >= MAX_COST
-            if not backwards.lost:
-                backwards.follow(found, time_s)
-                past.people[track_id] = found
-                past.sightings.append(self._with_parts(past.frame, {track_id: found}, {track_id: backwards}, True))
-            elif backwards.seen_s - time_s > LOOKBACK_GAP_S:
-                return
+        in_view = people | passed
+        grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
+        camera = self._watch(frame, grey, (person.sighting for person in in_view.values()), after_cut)
+        self._stopwatch.call("search", self._search.watch, small, time_s, list(in_view.values()), self._scene.corners)
+        rows = [self._with_parts(frame, people, self._associator.tracks, is_second_look=False)] if people else []
+        self._hindsight.hold(Moment(frame, camera, started.is_round, started.skipped, people, in_view, rows))
+        for track_id in people:
+            self._hindsight.join(track_id, was_in_view=track_id in expected)
+        yield from self._release(all_of_them=self._run.online)
 
     def _with_parts(
         self, frame: Frame, people: Mapping[int, Appearance], tracks: Mapping[int, Track], is_second_look: bool
@@ -230,10 +250,18 @@ class TrackingObserver(PeopleObserver):
             self._stopwatch.call(part.name, part.observe, in_view, sightings, self._pool)
         return sightings
 
-    def _release(self, held: _Held) -> Iterator[Observed]:
-        yield from held.skipped
-        people = replace(self.nobody, records=np.concatenate([each.records for each in held.sightings]))
-        yield self._observed(held.frame, held.camera(), people)
+    def _release(self, all_of_them: bool) -> Iterator[Observed]:
+        for moment in self._hindsight.released(all_of_them):
+            yield from moment.skipped
+            tables = [
+                *moment.sightings,
+                self._sightings(moment.frame, bridged) if (bridged := moment.bridged()) else self.nobody,
+            ]
+            people = replace(self.nobody, records=np.concatenate([table.records for table in tables]))
+            yield self._observed(moment.frame, moment.camera(), people)
 
-    def _unseen(self, frame: Frame) -> Observed:
-        return self._observed(frame, self._scene.unwatched(frame), self.nobody)
+
+def _with_ends(reads: Iterator[_Read]) -> Iterator[_Read]:
+    """The same frames, with each shot's last one marked. Everyone is sighted there, so that no gap is left open."""
+    for read, following in peeking(reads, 1):
+        yield read._replace(is_last=next(following, read._replace(is_first=True)).is_first)

@@ -10,8 +10,9 @@ from ...engines.open.view import in_picture
 from ...engines.vision.bystanders import Figure
 from ...engines.vision.landmarker import PIXEL, Sighting
 from ...scene.arrays import Array, Image
-from ...scene.region import REGION_M
+from ...scene.region import REGION_M, Region
 from ...scene.skeleton import LANDMARKS, indices
+from .flow import Anchor
 
 SAME_TRUNK_M = 0.14
 SAME_JOINT_M = 0.08
@@ -65,9 +66,11 @@ class Appearance(NamedTuple):
     """(4, 3) the median RGB of the chest, belly, thighs and shins; NaN where they are out of the picture."""
     in_view: bool
     """Whether enough of the landmarks are in the picture."""
+    anchor: Anchor | None = None
+    """What optical flow can follow this person from: the network's latest sighting of them."""
 
     @classmethod
-    def of(cls, sighting: Sighting, image: Image) -> "Appearance":
+    def of(cls, sighting: Sighting, image: Image, anchor: Anchor | None = None) -> "Appearance":
         pixels = sighting.landmarks[:, PIXEL]
         size_px = np.array(image.shape[1::-1])
         spine_px = pixels[_SPINE].sum(1) / 2
@@ -76,9 +79,16 @@ class Appearance(NamedTuple):
         colours = np.sort(image[y, x].reshape(-1, _SAMPLES, 3), 1)[:, _SAMPLES // 2].astype(float)
         colours[~in_picture(points, size_px).reshape(-1, _SAMPLES).all(1)] = np.nan
         limbs = (pixels[_LIMBS] - spine_px[1]) * REGION_M / sighting.region.side_px
-        return cls(
-            sighting, spine_px, limbs, colours, bool(in_picture(pixels, size_px).sum() >= _MIN_LANDMARKS_IN_VIEW)
-        )
+        in_view = bool(in_picture(pixels, size_px).sum() >= _MIN_LANDMARKS_IN_VIEW)
+        return cls(sighting, spine_px, limbs, colours, in_view, anchor)
+
+    def shifted(self, shift_px: Array) -> "Appearance":
+        landmarks = self.sighting.landmarks.copy()
+        landmarks[:, PIXEL] += shift_px
+        x_px, y_px, side_px, turn_rad = self.sighting.region
+        region = Region(x_px + shift_px[0], y_px + shift_px[1], side_px, turn_rad)
+        sighting = self.sighting._replace(landmarks=landmarks, region=region)
+        return self._replace(sighting=sighting, spine_px=self.spine_px + shift_px)
 
     @property
     def side_px(self) -> float:

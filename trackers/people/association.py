@@ -1,13 +1,13 @@
 """Who is who: giving each frame's sightings to tracks, starting tracks, and ending them."""
 
 import math
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 
 import numpy as np
 
 from ...engines.vision.bystanders import Figure
 from ...scene.arrays import Image
-from ...scene.region import Region
+from ...scene.region import REGION_M, Region
 from .appearance import Appearance, Portrait
 from .track import MAX_COST, Track
 
@@ -22,6 +22,11 @@ MAX_GAP_S = 3.0
 """How long an unseen person keeps their id. Longer survives more occlusion, but may hand the id to a stranger."""
 RETRY_S = 0.1
 """How often to look again where an unseen person should be. The wait grows with their absence."""
+TANGLE_M = 0.6
+TANGLE_STEP_S = 0.03
+MIN_TANGLE_PX = 400
+"""People whose hips are this close in the picture are sighted this often, if their regions are this large. Each is
+painted out of the other's crop, which needs their limbs to be where they were last seen."""
 POSTER_S = 2.0
 """Someone whose picture has not changed at all in this long is taken for a poster, unless large and alone."""
 MORE_PROMINENT = 1.3
@@ -96,15 +101,27 @@ class Associator:
         self.next_id = 0
         self._portraits: dict[int, Portrait] = {}  # Of those who have not moved yet.
 
-    def regions(self, time_s: float, besides: Container[int] = ()) -> dict[int, Region]:
-        """Where to look for each person in a frame."""
+    def due(self, time_s: float, is_round: bool, patience: int = 1, besides: Container[int] = ()) -> dict[int, Track]:
+        """Whom to look for in a frame. In a round that is everyone in view, and otherwise those who move quickly."""
         wanted = {}
         for track_id, track in self.tracks.items():
-            wait_s = min(track.tried_s - track.seen_s, RETRY_S * (1 + track.tried_s - track.seen_s))
-            if track_id not in besides and (not track.lost or time_s - track.tried_s >= wait_s / 2):
-                wanted[track_id] = track.region_at(time_s)
-                track.tried_s = time_s
+            absent_s = track.tried_s - track.seen_s
+            wait_s = patience * min(absent_s, RETRY_S * (1 + absent_s)) / 2 if track.lost else track.step_s
+            if not track.lost and self._is_in_a_tangle(track):
+                wait_s = min(wait_s, TANGLE_STEP_S)
+            if track_id not in besides and ((is_round and not track.lost) or time_s - track.tried_s >= wait_s):
+                wanted[track_id] = track
+                track.tried_s = max(track.tried_s, time_s)
         return wanted
+
+    def _is_in_a_tangle(self, track: Track) -> bool:
+        person = track.appearance
+        others = (other.appearance for other in self.tracks.values() if other is not track and not other.lost)
+        return person.side_px > MIN_TANGLE_PX and any(
+            math.dist(person.sighting.region[:2], other.sighting.region[:2]) < TANGLE_M / REGION_M * person.side_px
+            for other in others
+            if other.side_px > MIN_TANGLE_PX
+        )
 
     def figures(self, time_s: float, wanted_id: int | None = None) -> list[Figure]:
         """Where those who are in view should be."""
@@ -114,24 +131,33 @@ class Associator:
             if not track.lost
         ]
 
-    def update(self, image: Image, time_s: float, found: Sequence[Appearance]) -> dict[int, Appearance]:
-        """Take in all that a frame's regions and search showed, and return its people."""
+    def update(
+        self, image: Image, time_s: float, found: Sequence[Appearance], passed: Mapping[int, Appearance] | None = None
+    ) -> dict[int, Appearance]:
+        """Take in all that a frame's regions and search showed, and return who was sighted.
+
+        Those who were `passed` are in view but were not looked at. While there are any, nobody new is taken on.
+        """
+        passed = passed or {}
         bodies: list[Appearance] = []
         for person in sorted(found, key=lambda person: -person.sighting.heat_peak):
-            if is_another(person, bodies):
+            if is_another(person, (*bodies, *passed.values())):
                 bodies.append(person)
         self.tracks = {i: track for i, track in self.tracks.items() if abs(time_s - track.seen_s) <= MAX_GAP_S}
-        costs = [(t.cost(person, time_s), i, n) for i, t in self.tracks.items() for n, person in enumerate(bodies)]
+        sought = [(i, track) for i, track in self.tracks.items() if i not in passed]
+        costs = [(track.cost(person, time_s), i, n) for i, track in sought for n, person in enumerate(bodies)]
         owners = match_greedily(costs, MAX_COST)
 
         wanted = [
-            n for n, person in enumerate(bodies) if n in owners or (is_person(person) and not _is_part(person, bodies))
+            n
+            for n, person in enumerate(bodies)
+            if n in owners or (not passed and is_person(person) and not _is_part(person, bodies))
         ]
         wanted.sort(key=lambda n: -self._prominence(bodies[n], owners.get(n)))
         present = {}
-        for n in wanted[: self._max_people]:
+        for n in wanted[: self._max_people - len(passed)]:
             person = bodies[n]
-            alone = not any(other is not bodies[n] and other.overlaps(bodies[n]) for other in bodies)
+            alone = not any(other is not person and other.overlaps(person) for other in (*bodies, *passed.values()))
             if (track_id := owners.get(n, self.next_id)) == self.next_id:
                 self.next_id += 1
                 self.tracks[track_id] = Track(person, time_s)
@@ -142,9 +168,10 @@ class Associator:
                     del self._portraits[track_id]
             present[track_id] = person
         for track_id, track in self.tracks.items():
-            track.lost = track_id not in present
+            track.lost = track_id not in present and track_id not in passed
         self._portraits = {i: portrait for i, portrait in self._portraits.items() if i in self.tracks}
-        self.posters = {i for i in self._portraits.keys() & present if self._is_poster(i, present, image, time_s)}
+        if not passed:
+            self.posters = {i for i in self._portraits.keys() & present if self._is_poster(i, present, image, time_s)}
         return dict(sorted(present.items()))
 
     def _is_poster(self, track_id: int, present: dict[int, Appearance], image: Image, time_s: float) -> bool:

@@ -1,10 +1,11 @@
 """Where and when to look for people who are not yet tracked.
 
 The detector sees 224 pixels, so small people need tiles, and there are too many to run on every frame. A shot's first
-frame gets them all. After that the search earns network runs with each frame, and spends them on the tiles that have
-waited longest, most of all where something moves that no track explains or where someone was lost. The detector finds
-heads, and misses small people who are turned away; so moving patches of a person's shape, and in a crowd the spaces
-beside those already found, go straight to the landmark network.
+frame gets them all, but for the smallest if it shows one large person. After that the search earns network runs as time
+passes, and more while something moves that neither a track nor the camera explains. It spends them on the tiles that
+have waited longest, most of all where that is or where someone was lost. The detector finds heads, and misses small
+people who are turned away; so moving patches of a person's shape, and in a crowd the spaces beside those already found,
+go straight to the landmark network.
 """
 
 import math
@@ -20,27 +21,32 @@ from ...scene.arrays import Array, Image
 from ...scene.region import Region
 from .appearance import Appearance
 from .association import is_person
+from .background import Background
 
+RUNS_PER_S = (10.0, 1.0, 3.0)
+CROWD_RUNS_PER_S = 12.0
+"""Network runs earned a second with nobody in view, one person and two; and for each further one, since in a crowd
+there are always more, half hidden."""
+STIRRED_RUNS_PER_S = 4.0
+STIRRED_SHARE = 0.01
+"""This many more are earned while this share of the picture moves unexplained."""
 MIN_RUNS_PER_S = 6.0
 RUNS_PER_FRAME = (1.0, 0.1, 0.9)
-"""Network runs earned a frame with nobody in view, with one person, and for each further one. That keeps the search
-under half of all the networks' work."""
+"""The most that is earned in one frame, unless that comes to less than `MIN_RUNS_PER_S`."""
 WHOLE_FRAME_RUNS = 6
 """What a detector that needs no tiles is charged."""
 TILE_SIDES = (1.0, 0.6, 0.33)
 """The sides of the tiles at each scale, as shares of the picture's short side."""
 TILE_OVERLAP = 0.25
 MIN_TILE_PX = 112
+LARGE_SIDE = 0.6
+"""Someone whose region is this share of the picture's short side is large."""
 SAME_FACE = 0.06
 """A face this near a tracked nose, as a share of that person's region, is theirs."""
 REJECTED_S = 1.0
 """How long a place that held nobody is left alone."""
 BESIDE_SHARE = 0.5
 """The chance, in a crowd, that a frame's runs go to the spaces beside known people."""
-BACKGROUND_S = 2.0
-"""The time constant of the running mean that is the background model."""
-MOVING_LEVELS = 18
-"""A pixel that differs from the background by more grey levels is foreground."""
 
 _MAX_GAP_S = 1.0
 _MAX_DEBT_RUNS = 10
@@ -90,7 +96,8 @@ class Findings(NamedTuple):
 class Search:
     """The scheduler of one shot's probes, which keeps them within a budget of network runs."""
 
-    def __init__(self, size_px: tuple[int, int], tiled: bool = True) -> None:
+    def __init__(self, size_px: tuple[int, int], tiled: bool = True, eagerness: float = math.inf) -> None:
+        """`eagerness` is a factor on what is earned a second. If it is infinite, the first frame gets every tile."""
         sides = [side for share in TILE_SIDES if tiled and MIN_TILE_PX <= (side := share * min(size_px)) < max(size_px)]
         whole = Region(size_px[0] / 2, size_px[1] / 2, max(size_px))
         self._tiles = np.array([whole, *(tile for side in sides for tile in _grid(size_px, side))])
@@ -99,34 +106,43 @@ class Search:
         self._credit = 0.0
         self._last_s = 0.0
         self._rng = np.random.default_rng(0)
-        self._background: Array | None = None
+        self._eagerness = eagerness
+        self._background = Background()
         self._rejected: list[tuple[float, Region]] = []
 
     @property
     def rejected(self) -> list[Region]:
         return [region for _, region in self._rejected]
 
-    def probes(self, grey: Array, time_s: float, known: Sequence[Appearance], lost: Sequence[Region]) -> list[Probe]:
-        """What to try in this frame, of which `grey` is a small copy."""
+    @property
+    def whole_picture(self) -> Probe:
+        return Probe(Region(*self._tiles[0]), True)
+
+    def watch(self, small: Image, time_s: float, people: Sequence[Appearance], corners: Array | None) -> None:
+        """Take in a frame's small copy, who is in it, and the scene's corners if they have been followed."""
+        scale = small.shape[1] / self._size_px[0]
+        self._background.update(small, time_s, [person.sighting.box_px * scale for person in people], corners)
+
+    def probes(self, time_s: float, known: Sequence[Appearance], lost: Sequence[Region], is_round: bool) -> list[Probe]:
+        """What to try in this frame. Runs are spent only in a round, when it is known just where everyone is."""
         gap_s = min(abs(time_s - self._last_s), _MAX_GAP_S)
         self._last_s = time_s
-        if self._background is None:
-            self._background = grey.astype(np.float32)
-            return [Probe(Region(*tile), True) for tile in self._tiles]
-        cv2.accumulateWeighted(grey, self._background, 1 - math.exp(-gap_s / BACKGROUND_S))
+        moving = self._background.moving
+        if moving is None:
+            return []
+        stirred = STIRRED_RUNS_PER_S * min(self._background.moving_share / STIRRED_SHARE, 1)
+        listed = min(len(known), len(RUNS_PER_S) - 1)
+        runs_per_s = RUNS_PER_S[listed] + CROWD_RUNS_PER_S * (len(known) - listed) + stirred
+        wanted = self._eagerness * runs_per_s * max(gap_s, 1e-6)
         nobody, one, further = RUNS_PER_FRAME
-        earned = max(one + further * (len(known) - 1) if known else nobody, MIN_RUNS_PER_S * gap_s)
-        self._credit = max(self._credit, -_MAX_DEBT_RUNS) + earned
+        most = max(one + further * (len(known) - 1) if known else nobody, MIN_RUNS_PER_S * gap_s)
+        self._credit = max(self._credit, -_MAX_DEBT_RUNS) + min(wanted, most)
         self._waited_s = self._waited_s + gap_s
-        if self._credit < 1:
+        if self._credit < 1 or not is_round:
             return []
 
         self._rejected = [(when_s, region) for when_s, region in self._rejected if abs(time_s - when_s) < REJECTED_S]
-        scale = grey.shape[1] / self._size_px[0]
-        moving = (cv2.absdiff(grey.astype(np.float32), self._background) > MOVING_LEVELS).astype(np.uint8)
-        for person in known:
-            x0, y0, x1, y1 = (person.sighting.box_px * scale).clip(0).astype(int)
-            moving[y0:y1, x0:x1] = 0
+        scale = moving.shape[1] / self._size_px[0]
         guesses = [region for region in _moving_regions(moving, scale) if not _near_any(region, self.rejected)]
         probes = [
             Probe(region, False) for region in guesses[: int(self._credit + (_RUNS_PER_GUESS - 1)) // _RUNS_PER_GUESS]
@@ -143,6 +159,17 @@ class Search:
         """Charge a probe's further runs to the budget, and remember where it found nobody."""
         self._credit -= findings.runs - 1
         self._rejected += [(time_s, region) for region in findings.rejected]
+
+    def first_tiles(self, known: Sequence[Appearance]) -> list[Probe]:
+        """The rest of a shot's first search, given whom the whole picture showed."""
+        short_side_px = min(self._size_px)
+        is_put_off = np.zeros(len(self._tiles), bool)
+        if len(known) == 1 and known[0].side_px > LARGE_SIDE * short_side_px and self._eagerness < math.inf:
+            box_px = known[0].sighting.box_px
+            is_on_them = ((self._tiles[:, :2] > box_px[:2]) & (self._tiles[:, :2] < box_px[2:])).all(1)
+            is_put_off = is_on_them | (self._tiles[:, 2] < TILE_SIDES[-2] * short_side_px)
+        self._waited_s[is_put_off] = _MAX_GAP_S
+        return [Probe(Region(*tile), True) for tile in self._tiles[1:][~is_put_off[1:]]]
 
     def _beside(self, known: Sequence[Appearance], count: int) -> list[Region]:
         """Guesses at others in the same crowd: nearby or farther off, with their heads at about the same level."""

@@ -19,6 +19,21 @@ COURSE_S = 0.8
 CLOTHES_S = 2.0
 MAX_COST = 9.0
 """Above this a sighting is someone else's. Costs are negative log likelihoods."""
+AIM = 0.045
+"""How far a predicted region may miss its person, as a share of its side. Someone who is harder to predict is looked at
+more often."""
+FIRST_STEP_S = 0.07
+"""The step from a first sighting, which shows no velocity."""
+
+_TURN_LEVER = 0.25
+_SIDE_LEVER = 0.4
+"""How far turning a region by a radian, or growing it by its side, moves a limb in it, as shares of the side."""
+
+
+def aim_miss(aimed: Region, found: Region) -> float:
+    turn_rad = math.remainder(found.turn_rad - aimed.turn_rad, math.tau)
+    shift = math.dist(aimed[:2], found[:2]) / aimed.side_px
+    return math.hypot(shift, _TURN_LEVER * turn_rad, _SIDE_LEVER * math.log(found.side_px / aimed.side_px))
 
 
 class Track:
@@ -28,6 +43,8 @@ class Track:
         self.first_s = time_s
         self.lost = False
         self.tried_s = time_s
+        self.step_s = FIRST_STEP_S
+        """How long after a sighting the person's region can still be predicted."""
         self._region = person.sighting.region
         self._heat_peak = person.sighting.heat_peak
         self._colours = person.colours
@@ -36,20 +53,24 @@ class Track:
         self._course_px_s = np.zeros(2)
 
     def region_at(self, time_s: float) -> Region:
-        x, y = self._region[:2] + self._travel_px(time_s)
+        x, y = self._region[:2] + self.travel_px(time_s)
         if self.lost:  # The last sightings before a loss are the least reliable.
             return Region(x, y, math.exp(self._log_side), self._region.turn_rad * 0.5)
         return self._region._replace(x_px=x, y_px=y)
 
+    def expected(self, time_s: float) -> Appearance | None:
+        """The last sighting, moved to where the person should be, unless they are lost."""
+        return None if self.lost else self.appearance.shifted(self.travel_px(time_s))
+
     def figure_at(self, time_s: float) -> Figure:
-        return Figure(self.appearance.figure.pixels + self._travel_px(time_s), math.exp(self._log_side))
+        return Figure(self.appearance.figure.pixels + self.travel_px(time_s), math.exp(self._log_side))
 
     def cost(self, person: Appearance, time_s: float) -> float:
         """Of this being the same person: by position across the picture and in depth, by pose and by clothes."""
         gap_s = abs(time_s - self.seen_s)
         sd_m = 0.08 + 0.45 * gap_s + min(0.8 * gap_s, 0.15)
         miss_m = (
-            math.dist(self.appearance.place_px + self._travel_px(time_s), person.place_px)
+            math.dist(self.appearance.place_px + self.travel_px(time_s), person.place_px)
             * REGION_M
             / self._region.side_px
         )
@@ -73,7 +94,10 @@ class Track:
         step_s = time_s - self.seen_s or 1e-3
         gap_s = abs(step_s)
         age_s = abs(time_s - self.first_s)
-        expected = np.array(self.region_at(time_s))
+        aimed = self.region_at(time_s)
+        growth = min(AIM / (aim_miss(aimed, person.sighting.region) + 1e-6), 3)
+        self.step_s = FIRST_STEP_S if self.lost else gap_s * growth
+        expected = np.array(aimed)
         surprise = person.sighting.region - expected
         surprise[3] = math.remainder(surprise[3], math.tau)
         self._region = Region(*expected + surprise * _share(gap_s, REGION_LAG_S))
@@ -94,12 +118,13 @@ class Track:
         """The picture has changed its size."""
         self._region = Region(*np.multiply(self._region, (scale, scale, scale, 1)))
         sighting = self.appearance.sighting._replace(region=self._region)
-        self.appearance = self.appearance._replace(sighting=sighting, spine_px=self.appearance.spine_px * scale)
+        spine_px = self.appearance.spine_px * scale
+        self.appearance = self.appearance._replace(sighting=sighting, spine_px=spine_px, anchor=None)
         self._log_side += math.log(scale)
         self._velocity_px_s *= scale
         self._course_px_s *= scale
 
-    def _travel_px(self, time_s: float) -> Array:
+    def travel_px(self, time_s: float) -> Array:
         return (self._course_px_s if self.lost else self._velocity_px_s) * (time_s - self.seen_s)
 
     def _mean_heat_peak(self, person: Appearance, gap_s: float) -> float:
