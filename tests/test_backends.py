@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 import time
+import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -210,11 +211,13 @@ def simulated(rtx, exact, graph_of, tmp_path, monkeypatch):
 def test_batches_are_padded_and_split_from_several_threads(simulated, exact, base_frames):
     network, pictures = simulated.load(), some_crops(base_frames[0], 224, count=11).pixels()
     expected = exact.load(simulated.graph)(pictures)
-    with ThreadPoolExecutor(3) as pool:
-        parts = [slice(1), slice(2, 7), slice(11), slice(5, 11), slice(4, 5)]
-        for part, outputs in zip(parts, pool.map(lambda part: network(pictures[part]), parts), strict=True):
-            assert max(error(output, whole[part]) for output, whole in zip(outputs, expected, strict=True)) < 1e-4
-    assert simulated.contexts == len({2, 1, 6, 8, 3})
+    parts = [slice(1), slice(2, 7), slice(11), slice(5, 11), slice(4, 5)]
+    for threads in 1, 3:
+        with ThreadPoolExecutor(threads) as pool:
+            for part, outputs in zip(parts, pool.map(lambda part: network(pictures[part]), parts), strict=True):
+                assert max(error(output, whole[part]) for output, whole in zip(outputs, expected, strict=True)) < 1e-4
+        if threads == 1:  # Calls from several may share batches of other sizes.
+            assert simulated.contexts == len({2, 1, 6, 8, 3})
 
 
 def test_an_engine_is_built_once_and_again_if_damaged(simulated, tmp_path):
@@ -270,6 +273,18 @@ def test_pinned_memory_is_freed_only_while_no_other_thread_can_be_recording(monk
     monkeypatch.setattr(torch, "empty", pinned)
     assert (doubling(device)(np.ones((count, 4, 4, 3), np.uint8))[0] == 2).all()
     assert in_turn == [True] * {1: 2, 3: 3}[count]  # One upload, and a download for each part of the batch.
+
+
+def test_calls_that_wait_for_the_device_share_a_batch():
+    device, runs = Device("cpu"), []
+    network = doubling(device, lambda: runs.append(1))
+    with ThreadPoolExecutor(4) as pool:
+        with device.turn():
+            calls = [pool.submit(network, np.full((1, 4, 4, 3), level, np.uint8)) for level in range(4)]
+            while len(network._waiting) < 4:
+                time.sleep(0.001)
+        assert [call.result()[0].mean() for call in calls] == [0, 2, 4, 6]
+    assert len(runs) == 2  # Its largest batch is of two.
 
 
 def test_convolutions_run_without_tf32_and_the_callers_choice_is_kept():

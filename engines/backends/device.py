@@ -7,6 +7,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -140,21 +141,42 @@ class _Slot(NamedTuple):
     replay: Step
 
 
+@dataclass(eq=False)
+class _Call:
+    batch: Array | Crops
+    more: Sequence[Array]
+    outputs: Sequence[Array] | None = None
+
+
 class DeviceNetwork:
+    """Calls that are waiting for their turn, such as one for each person in a frame, are run as one batch."""
+
     def __init__(self, device: Device, graph: Graph, bind: Bind, sizes: Sequence[int]) -> None:
         self._device = device
         self._graph = graph
         self._bind = bind
         self._sizes = sizes
         self._slots: dict[int, _Slot] = {}
+        self._waiting: deque[_Call] = deque()
 
     def __call__(self, batch: Array | Crops, /, *more: Array) -> Sequence[Array]:
+        self._waiting.append(own := _Call(batch, more))
         with self._device.turn():
-            inputs = self._device.inputs(self._graph, batch, *more)
-            parts = [
-                self._run(part) for part in zip(*(torch.split(one, self._sizes[-1]) for one in inputs), strict=True)
-            ]
-        return parts[0] if len(parts) == 1 else [np.concatenate(output) for output in zip(*parts, strict=True)]
+            if own.outputs is None:  # It may have left the queue in a batch that failed.
+                waiting = [self._waiting.popleft() for _ in range(len(self._waiting))]
+                self._answer([own, *(call for call in waiting if call is not own)])
+        assert own.outputs is not None
+        return own.outputs
+
+    def _answer(self, calls: Sequence[_Call]) -> None:
+        each = [self._device.inputs(self._graph, call.batch, *call.more) for call in calls]
+        inputs = each[0] if len(calls) == 1 else [torch.cat(ones) for ones in zip(*each, strict=True)]
+        parts = [self._run(part) for part in zip(*(torch.split(one, self._sizes[-1]) for one in inputs), strict=True)]
+        outputs = parts[0] if len(parts) == 1 else [np.concatenate(output) for output in zip(*parts, strict=True)]
+        start = 0
+        for call, (first, *_) in zip(calls, each, strict=True):
+            call.outputs = [output[start : start + len(first)] for output in outputs]
+            start += len(first)
 
     def _run(self, inputs: Sequence[Tensor]) -> list[Array]:
         count = len(inputs[0])
