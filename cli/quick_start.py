@@ -2,39 +2,72 @@
 
 import importlib
 import sys
-from typing import Any
-
-from numba.core import event
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from ..engines.backends.openvino_backend import import_openvino
+from ..scene.arrays import NUMBA_LOCK
 
-_UNWANTED = "scipy.linalg.cython_blas", "cffi", "openvino.tools.ovc"
+_UNWANTED = "scipy.linalg", "cffi", "openvino.tools"
 """Optional modules that would take half of the two libraries' time to import."""
+_SWITCH_S = 0.001
+"""How long a thread that is busy in Python keeps one that has come back from a network waiting. The default is 5 ms."""
 
-
-class _CompileNotice(event.Listener):  # type: ignore[misc]
-    is_due = True
-
-    def on_start(self, _: object) -> None:
-        if self.is_due:
-            self.is_due = False
-            print("Compiling for this machine, once; it takes about half a minute.", file=sys.stderr)
-
-    def on_end(self, _: object) -> None:
-        pass
+_refusing = threading.local()
 
 
 def start_libraries() -> None:
-    """Call it before any other thread may import those modules."""
-    if sys.stderr.isatty():
-        event.register("numba:compile", _CompileNotice())
-    modules: dict[str, Any] = sys.modules
-    hidden = [name for name in _UNWANTED if name not in modules]
-    modules |= dict.fromkeys(hidden)  # Importing a name that stands for None fails at once.
-    try:
+    """numba starts on a thread of its own. That is all Python, so the networks load and first run meanwhile."""
+    sys.setswitchinterval(_SWITCH_S)
+    if _Refuser in sys.meta_path:
+        return
+    sys.meta_path.insert(0, _Refuser)
+    with _without_unwanted():
+        import_openvino()
+    has_lock = threading.Event()
+    threading.Thread(target=_start_numba, args=[has_lock], name="livemesh-warm-up").start()
+    has_lock.wait()
+
+
+def _start_numba(has_lock: threading.Event) -> None:
+    with NUMBA_LOCK, _without_unwanted():
+        has_lock.set()
         importlib.import_module("numba.np.arraymath")
         importlib.import_module("numba.core.typing.cffi_utils")
-        import_openvino()
+        if sys.stderr.isatty():
+            _announce_compiling()
+
+
+def _announce_compiling() -> None:
+    from numba.core import event
+
+    class Notice(event.Listener):  # type: ignore[misc]
+        is_due = True
+
+        def on_start(self, _: object) -> None:
+            if self.is_due:
+                self.is_due = False
+                print("Compiling for this machine, once; it takes about half a minute.", file=sys.stderr)
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    event.register("numba:compile", Notice())
+
+
+@contextmanager
+def _without_unwanted() -> Iterator[None]:
+    """On this thread only, those modules seem not to be installed."""
+    _refusing.is_on = True
+    try:
+        yield
     finally:
-        for name in hidden:
-            del modules[name]
+        _refusing.is_on = False
+
+
+class _Refuser:
+    @staticmethod
+    def find_spec(name: str, path: object = None, target: object = None) -> None:
+        if name in _UNWANTED and getattr(_refusing, "is_on", False):
+            raise ModuleNotFoundError(name, name=name)

@@ -1,5 +1,7 @@
 """Array types, and the decorator for loops that numba compiles."""
 
+import functools
+import threading
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -15,13 +17,41 @@ Image = NDArray[np.uint8]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
+NUMBA_LOCK = threading.RLock()
+"""Held while numba is imported, since its modules import each other and two threads at once would trip over that."""
+
+
+class _Kernel:
+    """Importing numba takes as long as all else that a command imports, so it is put off until a kernel is needed."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        functools.update_wrapper(self, function)
+        self._function = function
+        self._dispatcher: Any = None
+
+    def __call__(self, *arguments: Any) -> Any:
+        return (self._dispatcher or self._made())(*arguments)
+
+    @property
+    def _numba_type_(self) -> Any:
+        """With this, one kernel can call another."""
+        return self._made()._numba_type_
+
+    def _made(self) -> Any:
+        with NUMBA_LOCK:
+            if self._dispatcher is None:
+                import numba
+
+                # Every fast-math flag but those that assume away NaN and infinity.
+                fastmath = {"nsz", "arcp", "contract", "afn", "reassoc"}
+                jit = numba.njit(cache=True, nogil=True, fastmath=fastmath, error_model="numpy", no_cfunc_wrapper=True)
+                self._dispatcher = jit(self._function)
+        return self._dispatcher
+
+
 def kernel(function: Function) -> Function:
     """Compile on first use, keep the result on disk, and run without the interpreter lock."""
-    import numba
-
-    # Every fast-math flag but those that assume away NaN and infinity.
-    fastmath = {"nsz", "arcp", "contract", "afn", "reassoc"}
-    return cast(Function, numba.njit(cache=True, nogil=True, fastmath=fastmath, error_model="numpy")(function))
+    return cast(Function, _Kernel(function))
 
 
 def doubles(values: Any) -> Array:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...scene.arrays import Array, Image, doubles, kernel, sigmoid
+from ...scene.arrays import Array, Image, doubles, sigmoid
 from ...scene.region import Crops, Region, pixels_of
 from ...scene.skeleton import LANDMARKS, indices, mirror_order
 from .. import catalog
@@ -20,7 +20,7 @@ HEAT_MAP_CELLS = 64
 MIN_HEAT = 0.5
 """A heat map that is weaker than this near the regressed point does not refine it."""
 
-_REFINE_RADIUS_CELLS = 3
+_REFINE_CELLS = np.arange(-3, 4)
 _MAIN_JOINTS = indices(LANDMARKS, "nose", "shoulder", "elbow", "wrist", "hip", "knee", "ankle")
 _FEATURES = indices(LANDMARKS, "nose", "eye", "mouth")
 _SHOULDERS = indices(LANDMARKS, "shoulder")
@@ -143,7 +143,7 @@ def _predict(network: Network, crop: Array | Crops, mirrored: bool = False) -> A
     if not np.isfinite(raw.sum()):
         return np.full_like(points, np.nan)
     shares = doubles(raw[:, :2] / SIZE_PX)
-    points[:, _PEAK] = _refine(shares, np.require(heat[0], np.float32, ["C", "W"]))
+    points[:, _PEAK] = _refine(shares, heat[0])
     points[:, _SCORE] = score[0, 0]
     points[:, PIXEL] = shares
     points[:, VISIBILITY] = raw[:, 3]
@@ -156,24 +156,15 @@ def _predict(network: Network, crop: Array | Crops, mirrored: bool = False) -> A
     return points
 
 
-@kernel
 def _refine(shares: Array, heat_logits: Array) -> Array:
     """Move each point, in place, to the centre of its heat map's cells around it. Gives the peak of those cells."""
-    peaks = np.zeros(len(shares))
-    for k in range(len(shares)):
-        column = int(np.floor(shares[k, 0] * HEAT_MAP_CELLS))
-        row = int(np.floor(shares[k, 1] * HEAT_MAP_CELLS))
-        total = across = down = 0.0
-        for y in range(max(row - _REFINE_RADIUS_CELLS, 0), min(row + _REFINE_RADIUS_CELLS + 1, HEAT_MAP_CELLS)):
-            for x in range(
-                max(column - _REFINE_RADIUS_CELLS, 0), min(column + _REFINE_RADIUS_CELLS + 1, HEAT_MAP_CELLS)
-            ):
-                heat = 1 / (1 + np.exp(-heat_logits[y, x, k]))
-                total = total + heat
-                across = across + heat * x
-                down = down + heat * y
-                peaks[k] = max(peaks[k], heat)
-        if peaks[k] >= MIN_HEAT and 0 <= min(column, row) <= max(column, row) < HEAT_MAP_CELLS:
-            shares[k, 0] = across / total / HEAT_MAP_CELLS
-            shares[k, 1] = down / total / HEAT_MAP_CELLS
+    cells = np.floor(shares.clip(-1, 2) * HEAT_MAP_CELLS).astype(int)[..., None] + _REFINE_CELLS
+    within = cells.clip(0, HEAT_MAP_CELLS - 1)
+    exists = cells == within
+    heat = sigmoid(heat_logits[within[:, 1, :, None], within[:, 0, None], np.arange(len(shares))[:, None, None]])
+    heat *= exists[:, 1, :, None] & exists[:, 0, None]
+    peaks: Array = heat.max((1, 2))
+    sure = (peaks >= MIN_HEAT) & exists[..., len(_REFINE_CELLS) // 2].all(1)
+    marginals = np.stack([heat.sum(1), heat.sum(2)], 1)[sure]
+    shares[sure] = (marginals * cells[sure]).sum(2) / marginals.sum(2) / HEAT_MAP_CELLS
     return peaks
