@@ -6,7 +6,6 @@ import re
 import subprocess
 import sys
 import time
-import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
