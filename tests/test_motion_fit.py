@@ -13,10 +13,10 @@ from livemesh.engines.open.engine import fit_points, targets
 from livemesh.engines.open.view import Rays
 from livemesh.scene.body_track import Bodies, BodyTrack, FitEvidence
 from livemesh.scene.rotations import rotvec_to_matrix
-from livemesh.scene.skeleton import BODY_JOINTS, CONTACTS, indices
+from livemesh.scene.skeleton import BODY_JOINTS, CONTACTS, KEYPOINTS, indices
 from livemesh.trackers.body.motion_fit import Ground, fit_motion
 from livemesh.trackers.body.smoothing import Smoother
-from livemesh.trackers.body.supports import SOLES, body_points
+from livemesh.trackers.body.supports import POINTS, SOLES, body_points
 from livemesh.trackers.body.trailing_fit import TrailingFit
 
 from .staged import T_WORLD_CAMERA, to_world
@@ -136,3 +136,51 @@ def test_frame_by_frame_feet_hold_still_too(body):
     before, after = (np.median(speeds_m_s(soles_m(body, each), times_s)) for each in (track, held))
     assert after < before / 3
     assert held.parts["contact"][10:, :4].mean() > 0.8
+
+
+def clasping(body, times_s, forward_rad):
+    """Someone who swings both arms as one, from hanging to `forward_rad`, with their hands together."""
+    true = standing(body, times_s, np.zeros((len(times_s), 3)))
+    for side, sign in (("left", -1), ("right", 1)):
+        lowered = rotvec_to_matrix(np.array([0, 0, sign * 1.85]))
+        true.rotations[:, BODY_JOINTS.index(f"{side}_shoulder")] = (
+            rotvec_to_matrix(np.outer(-forward_rad, (1, 0, 0))) @ lowered
+        )
+    return true
+
+
+def test_hands_that_move_together_stay_together_when_one_is_misjudged_in_depth(body):
+    times_s = np.arange(90) / 30
+    track = as_seen(body, clasping(body, times_s, 0.6 + 0.6 * times_s), times_s)
+    arm = 33 + indices(KEYPOINTS, "left_elbow", "left_wrist")
+    track.evidence.positions[35:55, arm, 2] += (0.1, 0.25)
+    hands_m = body.points(body_points(body), *fitted(body, track).bodies)[:, indices(POINTS, "hand")]
+    assert np.ptp(hands_m[:, 0, 2] - hands_m[:, 1, 2]) < 0.04
+
+
+def test_hands_are_kept_out_of_the_trunk(body):
+    times_s = np.arange(20) / 30
+    true = clasping(body, times_s, 0 * times_s)
+    true.rotations[:, BODY_JOINTS.index("left_shoulder")] = rotvec_to_matrix(np.array([0, 0, -1.9]))
+    track = as_seen(body, true, times_s)
+    points_m = [body.points(body_points(body), *each.bodies)[10] for each in (track, fitted(body, track))]
+    before, after = (np.linalg.norm(each[POINTS.index("left_hand")] - each[POINTS.index("seat")]) for each in points_m)
+    assert before < 0.113 < 0.118 < after
+
+
+def test_someone_who_walks_down_a_slope_is_not_lifted_to_the_floor(body):
+    times_s = np.arange(90) / 30
+    shifts_m = np.outer(times_s, (0.6, -0.2, 0))
+    assert soles_m(body, fitted(body, as_seen(body, standing(body, times_s, shifts_m), times_s)))[-10, :, 1] == approx(
+        shifts_m[-10, 1], abs=0.05
+    )
+
+
+def test_with_the_hips_out_of_the_picture_they_hold_still(body):
+    times_s = np.arange(90) / 30
+    track = as_seen(body, standing(body, times_s, np.outer(np.sin(3 * times_s), (0.1, 0, 0))), times_s)
+    track.visibility[:, 23:] = track.evidence.ray_weights[:, 23:] = track.evidence.position_weights[:, 33 + 13 :] = 0
+    leaning = fit_motion(track, body, Ground(np.tile(T_WORLD_CAMERA, (90, 1, 1)), False), 1)
+    travel_m = np.ptp(body.points(body.keypoints, *leaning.bodies)[..., 0], axis=0)
+    assert travel_m[indices(KEYPOINTS, "hip")].max() < 0.05
+    assert travel_m[0] > 0.15

@@ -98,7 +98,7 @@ def test_whole_turns_pass_through_the_smoother(body, offline, axis):
     )
 
 
-@pytest.mark.parametrize(("offline", "left"), [(False, 0.85), (True, 0.5)])
+@pytest.mark.parametrize(("offline", "left"), [(False, 0.55), (True, 0.25)])
 def test_smoothing_takes_out_noise(body, offline, left):
     times_s = np.arange(240) / 60
     true = turning(times_s, 0.1, sway_hz=0.5)

@@ -42,6 +42,11 @@ class Quadratic:
             for distance, others in enumerate(stencil[tap:]):
                 self.bands[distance, tap : tap + count] += weighted * others[:, None]
 
+    def add_offsets(self, which: slice, residuals: Array, weights: Array) -> None:
+        """Residuals of some of the quantities, each in one moment."""
+        self.bands[0, :, which] += weights
+        self.gradient[:, which] += weights[..., None] * residuals
+
     def add_heights(self, residuals: Array, weights: Array) -> None:
         """Residuals along Y, for the first few quantities."""
         self.vertical[:, : weights.shape[1]] += weights
@@ -60,12 +65,23 @@ class Sequence(NamedTuple):
     mixtures: Array
     """(mixtures, tied points) further tied quantities, as weighted sums of the points."""
     T_world_camera: Array
+    depth_mixtures: Array | None = None
+    """More of those, of which only the part along the camera's axis counts."""
 
     def in_world(self, bodies: Bodies) -> Array:
         """(n, points + mixtures, 3)"""
         T = self.T_world_camera
         points = self.body.points(self.tied_points, *bodies) @ T[:, :3, :3].mT + T[:, None, :3, 3]
-        return np.concatenate([points, self.mixtures @ points], 1)
+        return self._with_mixtures(points[..., None])[..., 0]
+
+    def _with_mixtures(self, values: Array) -> Array:
+        """`values` is (n, points, 3, columns)."""
+        flat = values.reshape(*values.shape[:2], -1)
+        parts = [values, (self.mixtures @ flat).reshape(len(flat), len(self.mixtures), *values.shape[2:])]
+        if self.depth_mixtures is not None:
+            axis = self.T_world_camera[:, None, :3, 2:3]
+            parts.append(axis * (axis.mT @ (self.depth_mixtures @ flat).reshape(len(flat), -1, *values.shape[2:])))
+        return np.concatenate(parts, 1)
 
     def stepped(self, bodies: Bodies, on_points: Quadratic, on_turns: Quadratic, held: int = 0) -> Bodies:
         """The bodies after one step. `on_points` is in the world, and `on_turns` about each joint's own axes.
@@ -77,8 +93,7 @@ class Sequence(NamedTuple):
         )
         count, size = right.shape
         jacobians = point_jacobians(self.body, self.tied_points, bodies, self.T_world_camera[:, :3, :3])
-        flat = jacobians.reshape(count, jacobians.shape[1], -1)
-        jacobians = np.concatenate([flat, self.mixtures @ flat], 1).reshape(count, -1, size)
+        jacobians = self._with_mixtures(jacobians).reshape(count, -1, size)
 
         right -= (on_points.gradient.reshape(count, 1, -1) @ jacobians)[:, 0]
         right[:, FIRST_TURN:] -= on_turns.gradient.reshape(count, -1)

@@ -40,6 +40,7 @@ _FEET = indices(CONTACTS, "heel", "toe")
 _KNEES = indices(CONTACTS, "knee")
 _SEAT = CONTACTS.index("seat")
 _SHOULDERS = indices(POINTS, "shoulder")
+_IS_BELOW_WAIST = np.isin(np.arange(len(CONTACTS)), [*_FEET, *_KNEES, _SEAT])
 _SITTING_M = 0.22
 """A seat is less than this above the knees, and the centre of mass at least as far from the feet."""
 
@@ -101,11 +102,16 @@ def floor_levels_m(points_m: Array, cameras_m: Array, times_s: Array) -> Array:
     return np.asarray(np.minimum(usual_m, lowest_m) * np.interp(-usual_m / sd_m, OTHER_LEVEL_SIGMAS, (0, 1)))
 
 
-def is_seated(points_m: Array, cameras_m: Array, times_s: Array) -> Array:
-    """(n,) whether the chest stays within a lean of one place, as it does at a desk."""
+def seated_parts(points_m: Array, cameras_m: Array, in_picture: Array, times_s: Array) -> Array:
+    """(n, contacts) those that are held though they are not seen.
+
+    With the hips out of the picture, someone whose chest stays within a lean of where it usually is, is taken to sit,
+    and to lean from the spine.
+    """
     chest_m = points_m[:, _SHOULDERS].mean(1)
-    away_m = chest_m - _median_nearby(chest_m, times_s, SEATED_SPAN_S)
-    return np.asarray(np.linalg.norm(_depth_discounted(away_m, chest_m - cameras_m), axis=1) < MAX_LEAN_M)
+    away_m = _depth_discounted(chest_m - _median_nearby(chest_m, times_s, SEATED_SPAN_S), chest_m - cameras_m)
+    sits = ~in_picture[:, _SEAT] & (np.linalg.norm(away_m, axis=1) < MAX_LEAN_M)
+    return np.asarray(sits[:, None] & _IS_BELOW_WAIST & ~in_picture)
 
 
 def _median_nearby(values: Array, times_s: Array, span_s: float) -> Array:
@@ -130,7 +136,7 @@ def _velocities(points_m: Array, times_s: Array) -> Array:
     )
 
 
-def _runs(is_so: Array) -> list[slice]:
+def runs(is_so: Array) -> list[slice]:
     edges = np.flatnonzero(np.diff(is_so, prepend=False, append=False))
     return [slice(start, stop) for start, stop in list(pairwise(edges))[::2]]
 
@@ -138,7 +144,7 @@ def _runs(is_so: Array) -> list[slice]:
 def _lasting(is_so: Array, times_s: Array) -> Array:
     """The same, less the runs that are short enough to be a jump."""
     lasting = is_so.copy()
-    for run in _runs(is_so):
+    for run in runs(is_so):
         lasting[run] = np.ptp(times_s[run]) > FLIGHT_S[1] / 2
     return lasting
 
@@ -148,7 +154,7 @@ def _flights(is_unsupported: Array, centres_m: Array, lowest_m: Array, times_s: 
     at either edge, in which the feet are still down though smoothing has lifted them."""
     in_flight = np.zeros(len(times_s), bool)
     at_edge = in_flight.copy()
-    for run in _runs(is_unsupported):
+    for run in runs(is_unsupported):
         leaving_m_s = math.sqrt(2 * GRAVITY_M_S2 * max(lowest_m[run].max(), 0))
         is_clear = lowest_m[run] > max(MIN_CLEARANCE_M, BLUR_S * leaving_m_s)
         clear_s = times_s[run][is_clear]

@@ -17,14 +17,16 @@ from ...scene.arrays import Array
 from ...scene.body import BodyModel
 from ...scene.body_track import Bodies, BodyTrack
 from ...scene.rotations import nearest_rotation
-from ...scene.skeleton import BODY_JOINTS, CONTACTS
-from .contacts import Contacts, find_contacts, floor_levels_m, is_seated
+from ...scene.skeleton import BODY_JOINTS
+from .contacts import Contacts, find_contacts, floor_levels_m, seated_parts
 from .motion_terms import (
+    DEPTH_MIXTURES,
     MIXTURES,
     add_floor,
     add_hands,
     add_holding,
     add_smoothness,
+    add_trunk,
     joint_smoothness,
     motion_priors,
     parts_in_picture,
@@ -37,7 +39,6 @@ PICTURE_GAIN = 2.0
 MIN_STEP_S = 0.028
 """Faster footage is solved at moments at least this far apart, and the frames between are interpolated."""
 _JOINTS = len(BODY_JOINTS)
-_SEAT = CONTACTS.index("seat")
 
 
 class Ground(NamedTuple):
@@ -61,8 +62,7 @@ def fit_motion(track: BodyTrack, body: BodyModel, ground: Ground, smoothing: flo
     cameras_m = sequence.T_world_camera[:, :3, 3]
     floors_m = np.outer(floor_levels_m(points_m, cameras_m, times_s), (0, 1, 0))
     in_picture = parts_in_picture(moments)
-    # With the hips out of the picture, someone who stays in one place is taken to sit, and to lean from the spine.
-    sits = ~in_picture[:, _SEAT] & is_seated(points_m, cameras_m, times_s)
+    seated = seated_parts(points_m, cameras_m, in_picture, times_s)
 
     def contacts_of(points_m: Array) -> Contacts:
         above_floor_m = points_m[:, : len(POINTS)] - floors_m[:, None]
@@ -74,12 +74,11 @@ def fit_motion(track: BodyTrack, body: BodyModel, ground: Ground, smoothing: flo
             if step:
                 points_m = sequence.in_world(bodies)
                 contacts = contacts_of(points_m)
-            held = contacts.held.copy()
-            held[sits, _SEAT] = 1
             on_points = Quadratic(*points_m.shape[:2])
             add_smoothness(on_points, points_m, times_s, contacts.in_flight, smoothing)
             add_hands(on_points, points_m, times_s, cameras_m)
-            add_holding(on_points, points_m, times_s, held)
+            add_trunk(on_points, points_m)
+            add_holding(on_points, points_m, times_s, np.maximum(contacts.held, seated))
             if ground.has_floor:
                 add_floor(on_points, points_m - floors_m[:, None], contacts, cameras_m - floors_m)
             on_turns = joint_smoothness(bodies, sequence.T_world_camera, times_s, smoothing)
@@ -108,7 +107,15 @@ def _sequence(moments: BodyTrack, body: BodyModel, T_floor_camera: Array) -> Seq
     targets = Targets(rays, PICTURE_GAIN * worth * ray_weights, positions, worth[..., None] * position_weights)
     priors = nearest_rotation(prior_rotations) if not ray_weights.any(1).all() else prior_rotations
     return Sequence(
-        body, _fit_points(body), targets, motion_priors(), priors, body_points(body), MIXTURES, T_floor_camera
+        body,
+        _fit_points(body),
+        targets,
+        motion_priors(),
+        priors,
+        body_points(body),
+        MIXTURES,
+        T_floor_camera,
+        DEPTH_MIXTURES,
     )
 
 

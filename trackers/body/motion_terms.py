@@ -11,11 +11,11 @@ import numpy as np
 from ...engines.fitting.fitter import Priors
 from ...engines.fitting.sequence import Quadratic, acceleration_stencil, applied, velocity_stencil
 from ...engines.open.engine import PRIORS
-from ...scene.arrays import Array, sigmoid, unit
+from ...scene.arrays import Array, unit
 from ...scene.body_track import Bodies, BodyTrack
 from ...scene.rotations import matrix_to_rotvec
 from ...scene.skeleton import BODY_JOINTS, CONTACTS, LANDMARKS, indices
-from .contacts import DEPTH_SD, GRAVITY_M_S2, HEIGHT_SD_M, Contacts
+from .contacts import DEPTH_SD, GRAVITY_M_S2, HEIGHT_SD_M, Contacts, runs
 from .supports import MASS_SHARES, POINTS, RADII_M, SUPPORTS
 
 RATE_HZ = 30
@@ -36,13 +36,23 @@ UNDER_FLOOR_M = 0.004
 FLIGHT_M_S2 = 0.7
 IMPACT_WEIGHT = 0.1
 """What is left of smoothness at a take-off or a landing."""
-HANDS_APART_M = 0.16, 0.03
-HANDS_M_S = 0.12
-"""Hands that are this close in the picture, and go the same way, keep their distance in depth."""
+HANDS_APART_M = 0.2
+HANDS_TRAVEL_M = 0.5
+HANDS_M_S = 0.015
+"""Hands that stay this close in the picture, while they go this far about the body, keep their distance in depth."""
+TRUNK_RADIUS_M = 0.12
+IN_TRUNK_M = 0.01
+"""No hand or elbow is nearer than the first to the line from the seat to the back."""
 TOE_BEND_RAD = 0.4
 
-MIXTURES = np.array([MASS_SHARES, np.isin(POINTS, "left_hand") * 1.0 - np.isin(POINTS, "right_hand")])
-_CENTRE_OF_MASS, _HAND_TO_HAND = len(POINTS) + np.arange(2)
+_ONE = np.eye(len(POINTS))
+_SEAT, _BACK = indices(POINTS, "seat", "back")
+MIXTURES = np.array([MASS_SHARES, *(_ONE[indices(POINTS, "hand", "elbow")] - (_ONE[_SEAT] + _ONE[_BACK]) / 2)])
+"""The centre of mass, and the hands and elbows from the trunk's middle."""
+DEPTH_MIXTURES = np.diff(_ONE[indices(POINTS, "hand")], axis=0)
+_CENTRE_OF_MASS = len(POINTS)
+_HAND_TO_HAND = len(POINTS) + len(MIXTURES)
+_FROM_TRUNK = slice(_CENTRE_OF_MASS + 1, _HAND_TO_HAND)
 _IS_TRUNK = np.isin(np.arange(len(POINTS)), indices(POINTS, "seat", "back", "head", "shoulder", "hip"))
 _HANDS = indices(POINTS, "hand")
 _CONTACT_LANDMARKS = indices(LANDMARKS, "ankle", "ankle", "knee", "wrist", "elbow", "left_hip", "left_shoulder")
@@ -77,7 +87,7 @@ def add_smoothness(cost: Quadratic, points_m: Array, times_s: Array, in_flight: 
     stencil = acceleration_stencil(times_s)
     is_falling = in_flight[:-2] & in_flight[1:-1] & in_flight[2:]
     residuals = applied(stencil, points_m)
-    residuals[is_falling, :_HAND_TO_HAND, 1] += GRAVITY_M_S2
+    residuals[is_falling, : _CENTRE_OF_MASS + 1, 1] += GRAVITY_M_S2
     weights = np.zeros(residuals.shape[:2])
     usual_m_s2 = np.where(_IS_TRUNK, TRUNK_M_S2, LIMB_M_S2)
     weights[:, : len(POINTS)] = smoothing**4 * _robust_weights(residuals[:, : len(POINTS)], usual_m_s2)
@@ -99,15 +109,27 @@ def joint_smoothness(bodies: Bodies, T_world_camera: Array, times_s: Array, smoo
 
 
 def add_hands(cost: Quadratic, points_m: Array, times_s: Array, cameras_m: Array) -> None:
+    """Hands that move together, as on a club or a bar, stay together."""
+    middle_m = points_m[:, _HANDS].mean(1)
+    sight = unit(middle_m - cameras_m)
+    apart_m = np.linalg.norm(np.cross(points_m[:, _HANDS[0]] - points_m[:, _HANDS[1]], sight), axis=1)
+    about_body_m = np.cross(middle_m - points_m[:, _SEAT], sight)
+    weights = np.zeros((len(points_m) - 1, points_m.shape[1]))
+    for run in runs(apart_m < HANDS_APART_M):
+        if np.linalg.norm(np.ptp(about_body_m[run], axis=0)) > HANDS_TRAVEL_M:
+            weights[run.start : run.stop - 1, _HAND_TO_HAND] = HANDS_M_S**-2
     stencil = velocity_stencil(times_s)
-    sight = unit(points_m[:, _HANDS].mean(1) - cameras_m)
-    apart_m = np.linalg.norm(np.cross(points_m[:, _HAND_TO_HAND], sight), axis=1)
-    close = sigmoid((HANDS_APART_M[0] - apart_m) / HANDS_APART_M[1])
-    residuals = applied(stencil, points_m)
-    across_m_s = np.linalg.norm(np.cross(residuals[:, _HAND_TO_HAND], sight[1:]), axis=1)
-    weights = np.zeros(residuals.shape[:2])
-    weights[:, _HAND_TO_HAND] = (close[1:] * close[:-1]) ** 2 / (HANDS_M_S**2 + across_m_s**2)
-    cost.add(stencil, residuals, weights * _worth(times_s, 2))
+    cost.add(stencil, applied(stencil, points_m), weights * _worth(times_s, 2))
+
+
+def add_trunk(cost: Quadratic, points_m: Array) -> None:
+    """Hands and elbows stay out of the trunk."""
+    half_m = (points_m[:, _BACK] - points_m[:, _SEAT])[:, None] / 2
+    offsets_m = points_m[:, _FROM_TRUNK]
+    along = ((offsets_m * half_m).sum(-1, keepdims=True) / (half_m**2).sum(-1, keepdims=True)).clip(-1, 1)
+    outward_m = offsets_m - along * half_m
+    is_inside = np.linalg.norm(outward_m, axis=-1) < TRUNK_RADIUS_M
+    cost.add_offsets(_FROM_TRUNK, outward_m - TRUNK_RADIUS_M * unit(outward_m), is_inside / IN_TRUNK_M**2)
 
 
 def _sure(chances: Array) -> Array:
