@@ -5,29 +5,41 @@ import { $, clamp, element, fillList, setText } from "../ui.js";
 const LABEL_PX = { height: 22, padding: 16, letter: 7 };
 const MAX_FULL_NAMES = 2; // In a crowd, all but the chosen person go by their numbers alone.
 
-/** Label each person at `x`, `y`, in shares of the view. A label that would cover another moves up or down. */
+/**
+ * Label each person, or other thing that has a `name`, at `x`, `y`, in shares of the view.
+ * A label that would cover another moves up or down.
+ */
 export function placeLabels(view, people, chosen) {
   const [width, height] = [view.clientWidth, view.clientHeight];
   const placed = [];
-  for (const { id, colour, x, y } of people) {
-    const text = people.length <= MAX_FULL_NAMES || id === chosen ? `Person ${id}` : String(id);
+  const count = people.filter(({ name }) => !name).length;
+  for (const { id, name, colour, x, y } of people) {
+    const text = name ?? (count <= MAX_FULL_NAMES || id === chosen ? `Person ${id}` : String(id));
     const half = (LABEL_PX.padding + LABEL_PX.letter * text.length) / 2;
     const left = clamp(x * width, half, width - half);
     const wanted = clamp(y * height - 4, LABEL_PX.height, height);
     const isFree = (bottom) =>
       bottom >= LABEL_PX.height &&
       bottom <= height &&
-      placed.every((other) => Math.abs(other.left - left) >= other.half + half || Math.abs(other.bottom - bottom) > LABEL_PX.height - 1);
+      placed.every(
+        (other) =>
+          Math.abs(other.left - left) >= other.half + half || Math.abs(other.bottom - bottom) > LABEL_PX.height - 1,
+      );
     const beside = placed.flatMap(({ bottom }) => [bottom - LABEL_PX.height, bottom + LABEL_PX.height]);
     const cost = (bottom) => (bottom < wanted ? wanted - bottom : 2 * (bottom - wanted)); // Lower, it hides the head.
     const bottom = [wanted, ...beside].filter(isFree).sort((a, b) => cost(a) - cost(b))[0] ?? wanted;
     placed.push({ id, colour, text, half, left, bottom });
   }
-  fillList(view, placed, ({ colour }) => coloured("span", colour), (label, { id, text, left, bottom }) => {
-    setText(label, text);
-    label.classList.toggle("chosen", id === chosen && people.length > 1);
-    Object.assign(label.style, { left: `${left}px`, top: `${bottom}px` });
-  });
+  fillList(
+    view,
+    placed,
+    ({ colour }) => coloured("span", colour),
+    (label, { id, text, left, bottom }) => {
+      setText(label, text);
+      label.classList.toggle("chosen", id === chosen && count > 1);
+      Object.assign(label.style, { left: `${left}px`, top: `${bottom}px` });
+    },
+  );
 }
 
 /** `describe` gives the words after a person's name. Pressing the chosen person again chooses nobody. */

@@ -22,6 +22,9 @@ const MIN_CONTACT = 0.5;
 const CONTACT_COLOUR = [1, 1, 1];
 const CLICK_PX = 6; // A pointer that moves farther is dragging.
 const REACH_M = 0.3; // A click this near to a joint chooses its person.
+const CAMERA = [0, 0, 0]; // In its own frame.
+const CAMERA_COLOUR = [153, 162, 182];
+const SIGHT_STEPS = 60;
 const UP = [0, 1, 0];
 const KEYS = {
   ArrowLeft: [-0.12, 0, 1],
@@ -95,7 +98,7 @@ export class Scene {
 
   /** Keep where a live camera that moves has been. */
   #trace(result) {
-    const place = !this.outline && result?.camera_moves && moved(result.T_floor_camera, [0, 0, 0]);
+    const place = !this.outline && result?.camera_moves && moved(result.T_floor_camera, CAMERA);
     if (!place || apart(place, this.#trail.at(-1) ?? place) > JUMP_M) this.#trail = [];
     if (place) this.#trail = [...this.#trail.slice(1 - TRAIL_FRAMES), place];
   }
@@ -105,7 +108,7 @@ export class Scene {
     const chosen = people.filter(({ id }) => id === this.chosen);
     const hips = (chosen.length ? chosen : people).map((person) => moved(T_floor_camera, person.keypoints3d[11]));
     const showsCamera = camera_moves && !chosen.length;
-    const camera = showsCamera ? [towards(hips[0], moved(T_floor_camera, [0, 0, 0]), CAMERA_REACH_M)] : [];
+    const camera = showsCamera ? [towards(hips[0], moved(T_floor_camera, CAMERA), CAMERA_REACH_M)] : [];
     const places = [...hips, ...camera];
     const middle = (axis) => (Math.min(...places.map((p) => p[axis])) + Math.max(...places.map((p) => p[axis]))) / 2;
     const centre = [middle(0), Math.max(middle(1), 0.9), middle(2)];
@@ -176,10 +179,16 @@ export class Scene {
     const opacity = clamp(T_view_camera[2][3] - 1.5, 0, 0.8);
     renderer.lines(frustum(result.camera), T_view_camera, [0.8, 0.85, 0.95, opacity]);
     const trail = this.outline ? stepsOf(this.outline.camera_path, result.frame) : pairs(this.#trail);
-    renderer.lines(trail.flatMap(([a, b]) => [a.slice(-3), b.slice(-3)]), T_view_floor, [0.8, 0.85, 0.95, 0.5]);
+    renderer.lines(
+      trail.flatMap(([a, b]) => [a.slice(-3), b.slice(-3)]),
+      T_view_floor,
+      [0.8, 0.85, 0.95, 0.5],
+    );
+    const chosen = this.outline && this.#people.find(({ id }) => id === this.chosen);
+    if (chosen) renderer.lines([chosen.joints[0], CAMERA], T_view_camera, [0.8, 0.85, 0.95, 0.35]);
     this.#drawPath(T_view_floor);
-    this.#drawContacts(T_view_floor);
-    this.#label();
+    if (chosen) this.#drawContacts(chosen, T_view_floor);
+    this.#label(chosen);
   }
 
   /** The chosen person's way over the floor: bright where they have been, and faint where they will go. */
@@ -189,7 +198,10 @@ export class Scene {
     const { frame } = this.#result;
     const steps = stepsOf(person.path, frame);
     const onFloor = ([, x, , z]) => [x, 0, z];
-    for (const [isPast, opacity] of [[true, 0.9], [false, 0.3]]) {
+    for (const [isPast, opacity] of [
+      [true, 0.9],
+      [false, 0.3],
+    ]) {
       const own = steps.filter(([, [end]]) => end <= frame === isPast);
       const points = own.flatMap(([a, b]) => strip(onFloor(a), onFloor(b), UP, PATH_M));
       this.renderer.triangles(points, T_view_floor, [...person.colour.map((level) => level / 255), opacity]);
@@ -197,9 +209,7 @@ export class Scene {
   }
 
   /** A disc under each part of the chosen person that rests on something. */
-  #drawContacts(T_view_floor) {
-    const person = this.#people.find(({ id }) => id === this.chosen);
-    if (!person || !this.outline) return;
+  #drawContacts(person, T_view_floor) {
     const discs = this.outline.contact_joints.flatMap(({ joint, drop_m }, n) => {
       if (person.contact[n] < MIN_CONTACT) return [];
       const [x, y, z] = moved(this.#result.T_floor_camera, person.joints[joint]);
@@ -216,14 +226,24 @@ export class Scene {
     return { x: 0.5 + ((this.mirrored ? -x : x) * scale) / width, y: 0.5 + (y * scale) / height, scale };
   }
 
-  #label() {
+  #label(chosen) {
     const labels = this.#people.map(({ id, colour, joints }) => {
       const top = joints.map((joint) => this.#project(joint)).reduce((a, b) => (b.y < a.y ? b : a));
       const above = (REACH_M * top.scale) / this.canvas.clientHeight;
       return { id, colour, ...top, x: this.#project(joints[0]).x, y: top.y - above };
     });
-    const inView = labels.filter(({ x, y, scale }) => scale > 0 && x > 0 && x < 1 && y < 1);
-    placeLabels(this.labels, this.#people.length > 1 ? inView : [], this.chosen);
+    const names = this.#people.length > 1 ? labels.filter(isInView) : [];
+    placeLabels(this.labels, [...names, ...(chosen ? this.#cameraLabel(chosen) : [])], this.chosen);
+  }
+
+  /** On the camera, or if the view is too close for that, where the line from a person to it leaves the view. */
+  #cameraLabel({ joints: [pelvis] }) {
+    for (let step = SIGHT_STEPS; step > 0; step--) {
+      const place = this.#project(pelvis.map((value) => value * (1 - step / SIGHT_STEPS)));
+      const name = step === SIGHT_STEPS ? "Camera" : "To the camera";
+      if (isInView(place) && place.y > 0) return [{ id: "camera", name, colour: CAMERA_COLOUR, ...place }];
+    }
+    return [];
   }
 
   #personAt({ clientX, clientY }) {
@@ -238,6 +258,7 @@ export class Scene {
   }
 }
 
+const isInView = ({ x, y, scale }) => scale > 0 && x > 0 && x < 1 && y < 1;
 const pairs = (points) => points.slice(1).map((point, n) => [points[n], point]);
 
 /** The steps of a path, whose rows are a frame and a place, that are near that frame and are not jumps. */

@@ -6,7 +6,10 @@ const PROBLEMS = {
   NotAllowedError: ["The camera is blocked", "Allow it in this site's settings, beside the address. Or open a video."],
   NotFoundError: ["No camera was found", "Connect one, or open a video."],
   NotReadableError: ["The camera is busy", "Another program may be using it. Close that, then try again."],
-  TypeError: ["The camera is blocked", "Browsers allow it only on localhost or over HTTPS. You can still open a video."],
+  TypeError: [
+    "The camera is blocked",
+    "Browsers allow it only on localhost or over HTTPS. You can still open a video.",
+  ],
 };
 
 /** The chosen camera's stream, or else that of the one that faces the user. */
@@ -23,6 +26,9 @@ export async function listCameras(chosen) {
   const cameras = devices.filter(({ kind }) => kind === "videoinput");
   const options = cameras.map(({ label, deviceId }, n) => new Option(label || `Camera ${n + 1}`, deviceId));
   $("cameras").replaceChildren(...options);
-  $("cameras").selectedIndex = Math.max(cameras.findIndex(({ deviceId }) => deviceId === chosen), 0);
+  $("cameras").selectedIndex = Math.max(
+    cameras.findIndex(({ deviceId }) => deviceId === chosen),
+    0,
+  );
   $("cameras").hidden = cameras.length < 2;
 }

@@ -89,7 +89,8 @@ export class LiveScreen {
     this.#figures.expire();
     $("record").disabled = !isLocked && !source.link?.visit;
     const leftS = limits.recording_s - (recording?.seconds ?? 0);
-    const time = leftS < WARNING_S ? `${Math.max(Math.ceil(leftS), 0)} s left` : clock(Math.floor(recording?.seconds ?? 0));
+    const time =
+      leftS < WARNING_S ? `${Math.max(Math.ceil(leftS), 0)} s left` : clock(Math.floor(recording?.seconds ?? 0));
     setText($("record"), recording ? `Stop ${time}` : this.#cancelCountdown ? "Cancel" : "Record");
     if (recording?.isOver) this.#stopRecording();
     else if (recording && mode === "send" && leftS <= 0) this.#stopRecording(limits.recording_note);

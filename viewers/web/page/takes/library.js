@@ -149,7 +149,8 @@ function summary(take) {
   if (doing) return Number.isFinite(doing.share) ? `${doing.words} ${Math.floor(100 * doing.share)}%` : doing.words;
   if (take.revision === null) return take.problem ? "Failed" : "Cancelled";
   const length = take.frames === 1 ? "Picture" : clock(Math.max(take.duration_s, 1));
-  if (take.expires_s) return `${length} · ${Math.max(Math.round((take.expires_s - Date.now() / 1000) / 3600), 1)} h left`;
+  if (take.expires_s)
+    return `${length} · ${Math.max(Math.round((take.expires_s - Date.now() / 1000) / 3600), 1)} h left`;
   const made = new Date(1000 * take.created_s);
   const isToday = made.toDateString() === new Date().toDateString();
   return `${length} · ${made.toLocaleString([], isToday ? { timeStyle: "short" } : { dateStyle: "medium" })}`;

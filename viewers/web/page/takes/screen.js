@@ -25,7 +25,8 @@ export class TakeScreen {
     $("delete").onclick = () => this.#askToDelete();
     $("download").onclick = () => showDownloads(this.#take, this.#outline?.downloads ?? []);
     $("as-mesh").onclick = $("as-skeleton").onclick = ({ target }) => this.#drawAs(target);
-    $("more").onclick = () => $("more").setAttribute("aria-expanded", $("more").getAttribute("aria-expanded") !== "true");
+    $("more").onclick = () =>
+      $("more").setAttribute("aria-expanded", $("more").getAttribute("aria-expanded") !== "true");
     $("opacity").oninput = () => this.#applyLook();
     $("height").onsubmit = (event) => {
       event.preventDefault();
@@ -80,7 +81,9 @@ export class TakeScreen {
     const rescue = upload && take.kind !== "file" ? [["Save the video", () => upload.save()]] : [];
     const trouble = upload ? upload.delay : this.library.trouble;
     if (trouble && !upload?.problem) {
-      const comfort = upload ? "Keep this page open, and the take is sent when it is back." : "Your take is kept there.";
+      const comfort = upload
+        ? "Keep this page open, and the take is sent when it is back."
+        : "Your take is kept there.";
       const text = this.isEditable ? `${trouble} ${comfort}` : trouble;
       tell(this.#outline ? "pill" : "card", "Waiting for the server", text, rescue);
     } else if (doing && this.#outline) {

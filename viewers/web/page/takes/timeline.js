@@ -23,7 +23,9 @@ export class Timeline {
   play(isWanted) {
     this.#player.play(isWanted && this.#times.length > 1);
     $("play").setAttribute("aria-label", isWanted ? "Pause" : "Play");
-    $("play").querySelector("use").setAttribute("href", isWanted ? "icons.svg#pause" : "icons.svg#play");
+    $("play")
+      .querySelector("use")
+      .setAttribute("href", isWanted ? "icons.svg#pause" : "icons.svg#play");
   }
 
   /** Frames count from 0, as in the downloads, and time from the first frame. */
