@@ -24,7 +24,7 @@ from livemesh.viewers.web.limits import Limits
 from livemesh.viewers.web.server import Server
 
 IMAGES = Path(__file__).parent.parent / "docs/images"
-REVIEWED_FRAME = 104
+REVIEWED_FRAME = 136
 FIRST, LAST, STEP = 52, 164, 2
 SIZE_PX = 1024, 448
 
@@ -83,7 +83,7 @@ def studio():
         page.get_by_role("button", name="Person 1").click()
         page.locator("#position").fill(str(REVIEWED_FRAME))
         page.get_by_text(f"Frame {REVIEWED_FRAME} /").wait_for()
-        for _ in range(4):
+        for _ in range(6):
             page.locator("#scene").press("-")
         page.evaluate("document.activeElement.blur()")
         page.mouse.move(0, 0)

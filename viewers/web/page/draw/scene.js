@@ -73,14 +73,14 @@ export class Scene {
     };
     canvas.onpointerup = canvas.onpointercancel = (event) => this.#pointers.delete(event.pointerId);
     canvas.onpointermove = (event) => this.#drag(event);
-    canvas.ondblclick = () => this.#reset();
+    canvas.ondblclick = () => this.resetOrbit();
     canvas.onwheel = (event) => {
       event.preventDefault();
       this.#turn(0, 0, Math.exp(clamp(event.deltaY, -100, 100) / 600));
     };
     canvas.onkeydown = (event) => {
       if (event.ctrlKey || event.metaKey || event.altKey) return;
-      if (event.key === "Home") this.#reset();
+      if (event.key === "Home") this.resetOrbit();
       else if (event.key in KEYS) this.#turn(...KEYS[event.key]);
       else return;
       event.preventDefault();
@@ -139,7 +139,7 @@ export class Scene {
     this.#redraw();
   }
 
-  #reset() {
+  resetOrbit() {
     this.#orbit = { ...HOME };
     this.#redraw();
   }

@@ -16,7 +16,8 @@ const NOBODY_MS = 1000;
 const TICK_MS = 250;
 const DOUBLE_CLICK_MS = 600;
 const WARNING_S = 30; // Before the limit of a recording's length.
-const MUTED_MS = 1500; // A camera that gives no pictures for this long has been taken away, as phones do with a hidden tab.
+// A camera that gives no pictures for this long has been taken away, as phones do with a hidden tab.
+const MUTED_MS = 1500;
 
 export class LiveScreen {
   /** What is being shown: its feed, its link, and for a camera its stream. It is made anew for each attempt. */
@@ -99,6 +100,7 @@ export class LiveScreen {
   #begin() {
     this.close();
     this.display.reset({ onChoose: (id) => (this.display.chosen = id) });
+    this.display.scene.resetOrbit();
     this.#figures.clear();
     return (this.#source = { seenAt: 0, quietUntil: 0 });
   }

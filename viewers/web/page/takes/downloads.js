@@ -15,7 +15,7 @@ function row(path, label, use) {
   return element("a", { href: address(path), download: "" }, element("b", {}, label), element("small", {}, use));
 }
 
-/** The server is asked to make the file first, since a browser would show neither the wait nor the reason for a failure. */
+/** The server is asked to make the file first, since a browser would show neither the wait nor why it failed. */
 function madeOnDemand(path, label, use) {
   const link = row(path, label, use);
   link.onclick = async (event) => {

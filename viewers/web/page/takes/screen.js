@@ -130,6 +130,7 @@ export class TakeScreen {
     if (!isWanted()) return;
     const before = this.#player && { frame: this.#player.frame, isPlaying: this.#player.isPlaying };
     const chosen = before ? this.display.chosen : longestSeen(outline.people)?.id;
+    if (!before) this.display.scene.resetOrbit();
     this.#player?.close();
     this.#outline = outline;
     document.body.classList.add("reviewing");
