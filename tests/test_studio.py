@@ -189,9 +189,9 @@ def test_a_recording_outlives_a_cut_a_restart_and_a_reload(visit, models, tmp_pa
 def test_after_a_countdown_a_hidden_tab_records_until_the_limit_and_says_so(visit, models):
     with server_for(models, recording_s=3) as server:
         page = visit(server.urls[0], before=SLOW_CAMERA)
-        page.get_by_role("button", name="Record").click()
-        expect(page.locator("#count")).to_be_visible()
-        assert takes_of(page) == []
+        expect(page.locator("#record")).to_be_enabled()
+        press = "button => (button.click(), [button.innerText, document.getElementById('count').innerText])"
+        assert page.locator("#record").evaluate(press) == ["Cancel", "3"]
         # Headless Chromium hides no tab. In a hidden one, this is what stops.
         page.evaluate("void (HTMLVideoElement.prototype.requestVideoFrameCallback = () => 0)")
         expect(page.locator("#remark")).to_contain_text("at the limit of")

@@ -14,7 +14,7 @@ import { CameraRecording, ServerRecording } from "./recording.js";
 const RETRY_MS = 1500;
 const NOBODY_MS = 1000;
 const TICK_MS = 250;
-const DOUBLE_CLICK_MS = 600;
+const DOUBLE_PRESS_MS = 600;
 const WARNING_S = 30; // Before the limit of a recording's length.
 // A camera that gives no pictures for this long has been taken away, as phones do with a hidden tab.
 const MUTED_MS = 1500;
@@ -32,7 +32,7 @@ export class LiveScreen {
   constructor(setup, display, library, onRecorded) {
     Object.assign(this, { setup, display, library, onRecorded });
     $("mirror").onclick = () => this.#mirror(!isOn($("mirror")));
-    $("record").onclick = () => this.#pressRecord();
+    $("record").onclick = ({ detail: clicks }) => clicks > 1 || this.#pressRecord();
     $("cameras").onchange = () => this.#useCamera($("cameras").value);
     $("countdown").value = localStorage.countdown ?? $("countdown").value;
     $("countdown").onchange = () => {
@@ -220,7 +220,7 @@ export class LiveScreen {
   }
 
   #pressRecord() {
-    if (this.#isChanging || performance.now() - this.#pressedAt < DOUBLE_CLICK_MS) return;
+    if (this.#isChanging || performance.now() - this.#pressedAt < DOUBLE_PRESS_MS) return;
     this.#pressedAt = performance.now();
     const seconds = Number($("countdown").value);
     if (this.#recording) this.#stopRecording();
