@@ -1,7 +1,7 @@
 """A z-buffer rasteriser: meshes with a colour at each vertex, anti-aliased, over a picture."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -182,7 +182,7 @@ def _rasterise(
 
 
 @kernel
-def _within(span: tuple[float, float], across: float, down: float, offset: float, y: float) -> tuple[float, float]:
+def _within(span: tuple[float, float], across: Any, down: Any, offset: float, y: float) -> tuple[float, float]:
     """The part of a span of x in which `across * x + down * y + offset` is positive somewhere in the row from `y`."""
     edge = -(down * y + max(down, 0.0) + offset) / across
     if across > 0:

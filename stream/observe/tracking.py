@@ -87,7 +87,7 @@ class TrackingObserver(PeopleObserver):
             self._follower,
             self._pace,
             run.settings.max_people,
-            partial(self._pool.submit, self._stopwatch.call, "landmarks"),
+            lambda job: self._pool.submit(self._stopwatch.call, "landmarks", job),
             lambda frame, i, track: self._with_parts(frame, {i: track.appearance}, {i: track}, is_second_look=True),
         )
         self._started: deque[_Started] = deque()
@@ -197,7 +197,8 @@ class TrackingObserver(PeopleObserver):
         _, time_s, image = frame
         track = self._associator.tracks[track_id]
         aim = track.expected(time_s), track.region_at(time_s), self._associator.figures(time_s, track_id)
-        return self._pool.submit(self._stopwatch.call, "landmarks", self._follower.follow, image, time_s, *aim)
+        job = partial(self._follower.follow, image, time_s, *aim)
+        return self._pool.submit(self._stopwatch.call, "landmarks", job)
 
     def _caught_up(self, frame: Frame, track_id: int, person: Appearance) -> Appearance:
         """A look that misses its person may have been aimed from too far back. It is then made again."""

@@ -69,6 +69,7 @@ class Background:
                 if np.median(abs(new_px - old_px).max(1)) < _MIN_PAN_PX:
                     return None
                 self._corners = after
-                return cv2.estimateAffinePartial2D(old_px, new_px, method=cv2.LMEDS, maxIters=20)[0]
+                pan: Array | None = cv2.estimateAffinePartial2D(old_px, new_px, method=cv2.LMEDS, maxIters=20)[0]
+                return pan
         self._corners = after
         return None

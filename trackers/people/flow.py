@@ -33,7 +33,7 @@ _PATCH = np.mgrid[-6:7:3, -6:7:3].reshape(2, -1)
 def _leader(landmark: str) -> int:
     side, *words = landmark.split("_")
     part = _FIXED_TO.get(words[0], words[0]) if words else landmark
-    return JOINTS.tolist().index(LANDMARKS.index(part if part in LANDMARKS else f"{side}_{part}"))
+    return list(JOINTS).index(LANDMARKS.index(part if part in LANDMARKS else f"{side}_{part}"))
 
 
 _LEADERS = np.array([_leader(landmark) for landmark in LANDMARKS])

@@ -23,8 +23,8 @@ from .appearance import Appearance
 from .association import is_person
 from .background import Background
 
-RUNS_PER_S = (10.0, 1.0, 3.0)
-CROWD_RUNS_PER_S = 12.0
+RUNS_PER_S = (10.0, 1.0, 5.0)
+CROWD_RUNS_PER_S = 22.0
 """Network runs earned a second with nobody in view, one person and two; and for each further one, since in a crowd
 there are always more, half hidden."""
 STIRRED_RUNS_PER_S = 4.0
