@@ -1,4 +1,4 @@
-"""Wall time a frame for 1, 2, 4 and 8 people: copies of one person's video, side by side in a 1080p picture.
+"""Wall time a frame for 1 to 16 people: copies of one person's video, side by side in a picture 1920 wide.
 
 Usage: crowd.py VIDEO    VIDEO is upright and shows one person.
 """
@@ -26,7 +26,7 @@ class Copies:
 
     def frames(self):
         for frame in self._frames:
-            image = np.full((1080, 1920, 3), 128, np.uint8)
+            image = np.full((max(1080, 135 * self._people), 1920, 3), 128, np.uint8)
             for n in range(self._people):
                 image[540 * (n // 4) :, 480 * (n % 4) :][:540, :480] = frame.image
             yield frame._replace(image=image)
@@ -41,7 +41,7 @@ def main(video: Path) -> None:
     models = Models()
     Session(Copies(frames[:30], 2), Settings(), models).motion()
     print("people  found  ms a frame  causal")
-    for people in (1, 2, 4, 8):
+    for people in (1, 2, 4, 8, 16):
         times_ms = []
         for causal in (False, True):
             start = time.perf_counter()

@@ -32,8 +32,10 @@ FLAGS = {
     "Fast": ["--no-overlay", "--quality", "fast"],
 }
 
-LONG = ["lab_squat", "park_acrobatics", "desk_turn", "face_talk", "face_wink", "jump", "overhead_hlg", "sit_outdoors"]
-LONG += ["tennis"]
+LONG = [
+    *("lab_squat", "park_acrobatics", "desk_turn", "face_talk", "face_wink"),
+    *("jump", "overhead_hlg", "sit_outdoors", "tennis"),
+]
 """The clips of one main person that last 7 s or more, at 24 frames a second or more."""
 SHORT = ["lab_walk", "balance_cam1", "webcam_signing", "golf", "parkour", "pushup", "treadmill", "yoga"]
 CROWD = "street_stadtmitte"
