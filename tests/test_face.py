@@ -34,7 +34,9 @@ def studio(body):
 def test_a_real_head_alone_is_a_person_who_blinks_and_winks_with_the_right_eye(shared, run, tmp_path, causal):
     clip = shared / "wild/face_wink"
     openness = np.load(clip / "reference.npz")["openness"][:60]
-    rows = run(write_video(tmp_path / "a.mp4", read_frames(clip / "video.mp4", 0, 60)), face=True, causal=causal).rows
+    motion = run(write_video(tmp_path / "a.mp4", read_frames(clip / "video.mp4", 0, 60)), face=True, causal=causal)
+    rows = motion.rows
+    assert not any(shot.camera_moves for shot in motion.shots)
     assert rows["frame"].tolist() == list(range(60))
     assert rows["face_confidence"].min() > 0.9
     assert np.ptp(rows["keypoints2d"][:, 3:5, 0], axis=1).min() > 230  # The ears are about 280 pixels apart.

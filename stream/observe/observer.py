@@ -22,6 +22,9 @@ from .scene import SceneObserver
 SPARE_THREADS = 2
 """Beside one for each network call that may run at once; these cut crops and find lines meanwhile."""
 
+HEAD_REACH = 0.09
+"""From the nose to beyond the hair, as a share of the region's side: about 20 cm."""
+
 
 class Run(NamedTuple):
     """What an observer is made from."""
@@ -77,7 +80,7 @@ class PeopleObserver(ABC):
         self, frame: Frame, grey: Array, people: Iterable[Sighting], after_cut: bool
     ) -> Callable[[], CameraEvidence]:
         with self._run.stopwatch.timing("camera"):
-            evidence = self._scene.watch(frame, [person.box_px for person in people], after_cut)
+            evidence = self._scene.watch(frame, [_box_with_hair(person) for person in people], after_cut)
             if self._run.models.engine.sees_pictures:
                 self._lens.update(evidence())
         return evidence
@@ -102,3 +105,11 @@ class PeopleObserver(ABC):
     def _observed(self, frame: Frame, camera: CameraEvidence, people: Sightings) -> Observed:
         observation = Observation(frame.number, frame.time_s, camera, people)
         return Observed(observation, frame.image if self._run.online else None)
+
+
+def _box_with_hair(person: Sighting) -> Array:
+    """No landmark is above the eyes, and in a close-up the hair would pass for the scene."""
+    nose_px = person.landmarks[0, :2]
+    reach_px = HEAD_REACH * person.region.side_px
+    box_px = person.box_px
+    return np.concatenate([np.minimum(box_px[:2], nose_px - reach_px), np.maximum(box_px[2:], nose_px + reach_px)])
