@@ -27,7 +27,7 @@ from livemesh.viewers.web.takes.routes import MAX_PIECE_BYTES
 
 LIVEMESH = Path(sys.executable).with_name("livemesh")
 RUNS = 3
-LIVE_S = 5.0
+LIVE_S = 4.0
 
 
 async def upload(http, video):
