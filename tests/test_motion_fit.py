@@ -160,12 +160,19 @@ def test_hands_that_move_together_stay_together_when_one_is_misjudged_in_depth(b
 
 def test_hands_are_kept_out_of_the_trunk(body):
     times_s = np.arange(20) / 30
-    true = clasping(body, times_s, 0 * times_s)
-    true.rotations[:, BODY_JOINTS.index("left_shoulder")] = rotvec_to_matrix(np.array([0, 0, -1.9]))
+    true = standing(body, times_s, np.zeros((20, 3)))
+    lowered, twisted, bent = rotvec_to_matrix(np.array([[0, 0, -1.4], [1.7, 0, 0], [0, -1.6, 0]]))
+    true.rotations[:, indices(BODY_JOINTS, "left_shoulder", "left_elbow")] = lowered @ twisted, bent
+
+    def from_spine_m(track):
+        hand, seat, back = body.points(body_points(body), *track.bodies)[
+            10, indices(POINTS, "left_hand", "seat", "back")
+        ]
+        return np.linalg.norm(np.cross(hand - seat, back - seat)) / np.linalg.norm(back - seat)
+
     track = as_seen(body, true, times_s)
-    points_m = [body.points(body_points(body), *each.bodies)[10] for each in (track, fitted(body, track))]
-    before, after = (np.linalg.norm(each[POINTS.index("left_hand")] - each[POINTS.index("seat")]) for each in points_m)
-    assert before < 0.113 < 0.118 < after
+    assert from_spine_m(track) < 0.095
+    assert from_spine_m(fitted(body, track)) > 0.11
 
 
 def test_someone_who_walks_down_a_slope_is_not_lifted_to_the_floor(body):

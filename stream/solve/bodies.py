@@ -19,6 +19,7 @@ from ...scene.camera import NEAR_M
 from ...scene.camera_track import CameraTrack
 from ...scene.skeleton import BODY_JOINTS, LANDMARKS, indices
 from ...scene.storage import windows
+from ...trackers.body.doubt import agreement
 from ...trackers.body.flips import SWAPS, FlipMender, relabelled
 from ...trackers.body.gaps import UNSEEN_TRUST, Gaps
 from ...trackers.body.history import History
@@ -39,8 +40,8 @@ MUDDLED_TRUST = 0.01
 REFINED_M = 0.004
 """Of a landmark on a limb that a part has refined."""
 
-_ARM_LANDMARKS = indices(LANDMARKS, "wrist", "pinky", "index", "thumb")
-_ARM_JOINTS = np.tile(indices(BODY_JOINTS, "wrist"), 4)
+_PART_LANDMARKS = indices(LANDMARKS, "wrist", "pinky", "index", "thumb", "nose", "ear")
+_PART_JOINTS = indices(BODY_JOINTS, *["wrist"] * 4, *["head"] * 3)
 
 
 class Solving:
@@ -113,7 +114,7 @@ class BodySolver:
         `turns_at` gives some frames' `R_start_camera`.
         """
 
-        def seen(at: slice) -> Seen:
+        def seen(at: slice | Array) -> Seen:
             sightings = log[rows[at]]
             return Seen(sightings, cameras.frame_shot[sightings.frame], turns_at(sightings.frame))
 
@@ -130,7 +131,9 @@ class BodySolver:
                 ]
 
         with self._solving.stopwatch.timing("head"):
-            evidence = self._evidence(seen(slice(None, None, 1 + len(rows) // SHAPE_ROWS)))
+            times_s = log.time_s[rows]  # Sightings are closer together in quick moves, so these are even in time.
+            even_s = np.linspace(times_s[0], times_s[-1], min(SHAPE_ROWS, 2 * len(rows)))
+            evidence = self._evidence(seen(np.searchsorted(times_s, even_s).clip(max=len(rows) - 1)))
             self._shape.add(self._solving.engine.guess(evidence)[1], evidence.rays.visibility)
             for read, _ in windows(len(rows), body_track.WINDOW_ROWS):
                 self._add_shapes_from_parts(seen(read))
@@ -161,6 +164,7 @@ class BodySolver:
                 self._add_shapes_from_parts(seen)
         with timing("lift and fit"):
             bodies, lifted, *_ = engine.fit(evidence, rotations, np.tile(self._shape.betas, (len(betas), 1)))
+        confidence = sightings.confidence * agreement(self._solving.body, bodies, rays)
         unseen = unseen_limbs(rays)
         rest(bodies.rotations, unseen)
         track = BodyTrack(
@@ -170,8 +174,8 @@ class BodySolver:
             **bodies._asdict(),
             lifted3d=lifted,
             visibility=rays.visibility,
-            confidence=sightings.confidence,
-            trust=np.where(muddled, MUDDLED_TRUST, sightings.confidence**2),
+            confidence=confidence,
+            trust=np.where(muddled, MUDDLED_TRUST, confidence**2),
             refined=np.zeros(bodies.rotations.shape[:2]),
         )
         for part in self._solving.parts:
@@ -193,11 +197,11 @@ class BodySolver:
             points = body.points(body.landmarks, *track.bodies)
             own_rays = points[..., :2] / points[..., 2:].clip(NEAR_M)
             is_refined = track.refined[:, : len(BODY_JOINTS)] > 0
-            is_exact = is_refined[:, _ARM_JOINTS]
-            wanted.rays[:, _ARM_LANDMARKS] = np.where(
-                is_exact[..., None], own_rays[:, _ARM_LANDMARKS], wanted.rays[:, _ARM_LANDMARKS]
+            is_exact = is_refined[:, _PART_JOINTS]
+            wanted.rays[:, _PART_LANDMARKS] = np.where(
+                is_exact[..., None], own_rays[:, _PART_LANDMARKS], wanted.rays[:, _PART_LANDMARKS]
             )
-            wanted.ray_weights[:, _ARM_LANDMARKS] += is_exact / REFINED_M
+            wanted.ray_weights[:, _PART_LANDMARKS] += is_exact / REFINED_M
             if self._solving.engine.sees_pictures:
                 is_refined[:] = True
                 wanted.rays[:, : len(LANDMARKS)] = own_rays

@@ -48,5 +48,6 @@ class Gaps(NamedTuple):
         if filled.evidence:
             filled.evidence.ray_weights[self.before != self.after] = 0
             filled.evidence.position_weights[self.before != self.after] = 0
+        filled.trust[:] = np.minimum(track.trust[self.before], track.trust[self.after])
         filled.trust[~self.in_view] = UNSEEN_TRUST
         return replace(filled, frame=self.frame, time_s=self.time_s)

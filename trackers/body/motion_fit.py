@@ -36,6 +36,9 @@ from .supports import POINTS, body_points
 STEPS = 2
 PICTURE_GAIN = 2.0
 """The other terms take out much of the landmarks' noise, so those count for more than in a single frame."""
+CLOSE_UP_M = 2.0
+MAX_CLOSE_UP_GAIN = 6.0
+"""Nearer than the first, landmarks are found to within as many pixels, and so to within fewer millimetres."""
 MIN_STEP_S = 0.028
 """Faster footage is solved at moments at least this far apart, and the frames between are interpolated."""
 _JOINTS = len(BODY_JOINTS)
@@ -104,7 +107,8 @@ def _sequence(moments: BodyTrack, body: BodyModel, T_floor_camera: Array) -> Seq
     assert moments.evidence
     rays, ray_weights, positions, position_weights, prior_rotations = moments.evidence
     worth = np.sqrt(moments.trust)[:, None]
-    targets = Targets(rays, PICTURE_GAIN * worth * ray_weights, positions, worth[..., None] * position_weights)
+    gain = PICTURE_GAIN * (CLOSE_UP_M / moments.transl[:, 2:].clip(CLOSE_UP_M / MAX_CLOSE_UP_GAIN)).clip(1)
+    targets = Targets(rays, gain * worth * ray_weights, positions, worth[..., None] * position_weights)
     priors = nearest_rotation(prior_rotations) if not ray_weights.any(1).all() else prior_rotations
     return Sequence(
         body,

@@ -41,7 +41,7 @@ HANDS_TRAVEL_M = 0.5
 HANDS_M_S = 0.015
 """Hands that stay this close in the picture, while they go this far about the body, keep their distance in depth."""
 TRUNK_RADIUS_M = 0.12
-IN_TRUNK_M = 0.01
+IN_TRUNK_M = 0.005
 """No hand or elbow is nearer than the first to the line from the seat to the back."""
 TOE_BEND_RAD = 0.4
 
@@ -128,7 +128,7 @@ def add_trunk(cost: Quadratic, points_m: Array) -> None:
     offsets_m = points_m[:, _FROM_TRUNK]
     along = ((offsets_m * half_m).sum(-1, keepdims=True) / (half_m**2).sum(-1, keepdims=True)).clip(-1, 1)
     outward_m = offsets_m - along * half_m
-    is_inside = np.linalg.norm(outward_m, axis=-1) < TRUNK_RADIUS_M
+    is_inside = np.linalg.norm(outward_m, axis=-1) < TRUNK_RADIUS_M + IN_TRUNK_M  # Or the next step would let go.
     cost.add_offsets(_FROM_TRUNK, outward_m - TRUNK_RADIUS_M * unit(outward_m), is_inside / IN_TRUNK_M**2)
 
 
