@@ -1,12 +1,14 @@
 """A person's joint positions and anatomical angles. docs/exports.md states the conventions."""
 
+from functools import cache
+
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from ..scene.arrays import Array, unit
+from ..scene.body import BodyModel, PointSet
 from ..scene.results.rows import posed
+from ..scene.rotations import rotvec_to_matrix
 from ..scene.skeleton import BODY_JOINTS, KEYPOINTS, LANDMARKS, SIDES, indices, to_global
-from .clip import Performer
 from .humanoid import offsets_m
 
 _FACE = indices(KEYPOINTS, "nose", "eye", "ear")
@@ -21,41 +23,44 @@ _SIDED = (
 ANGLES = (
     *(f"{side}_{angle}" for side in SIDES for angle in _SIDED),
     *("trunk_flexion", "trunk_side_bend", "trunk_rotation", "trunk_lean"),
+    *(f"{side}_shoulder_elevation" for side in SIDES),
 )
 
-_ARM_RAISED = Rotation.from_euler("z", 90, degrees=True)
+_ARM_RAISED = np.array([[0, -1, 0], [1, 0, 0], [0, 0, 1.0]])
 """From hanging to the T-pose, for a left arm."""
 _CHUNK_ROWS = 500
 
 
-def points_m(person: Performer) -> Array:
-    """(rows, points, 3) `POINTS` in the upright frame."""
-    body = person.body
+def points_m(body: BodyModel, rows: Array) -> Array:
+    """(rows, points, 3) `POINTS`, in the frame of the rows' `pose` and `transl`."""
     count = len(BODY_JOINTS)
-    skin = body.point_set(np.concatenate([body.keypoint_regressor[_FACE], body.landmark_regressor[_FEET]]))
-    points = np.empty((len(person.rows), len(POINTS), 3))
-    points[:, 0] = person.pelvis_m
+    points = np.empty((len(rows), len(POINTS), 3))
     for start in range(0, len(points), _CHUNK_ROWS):
-        rows = person.rows[start : start + _CHUNK_ROWS]
         chunk = points[start : start + _CHUNK_ROWS]
-        rotations, betas, transl = posed(rows)
+        rotations, betas, transl = posed(rows[start : start + _CHUNK_ROWS])
         orientations = to_global(rotations[:, :count])
         offsets = offsets_m(body, betas)
+        chunk[:, 0] = transl + body.rest_joints[0, 0] + betas @ body.rest_joints[1:, 0]
         for joint, parent in enumerate(body.parents[1:count], 1):
             chunk[:, joint] = chunk[:, parent] + np.einsum("nij,nj->ni", orientations[:, parent], offsets[:, joint])
-        chunk[:, count:] = body.points(skin, rotations, betas, transl)
+        chunk[:, count:] = body.points(_skin_points(body), rotations, betas, transl)
     return points
 
 
-def angles_deg(person: Performer, points: Array) -> Array:
-    """(rows, angles) `ANGLES`, given the person's `points_m`."""
-    pose = person.rows["pose"]
+@cache
+def _skin_points(body: BodyModel) -> PointSet:
+    return body.point_set(np.concatenate([body.keypoint_regressor[_FACE], body.landmark_regressor[_FEET]]))
+
+
+def angles_deg(pose: Array, points: Array) -> Array:
+    """(rows, angles) `ANGLES`, from the rows' `pose` and their `points_m` in a frame with Y up."""
     at = dict(zip(POINTS, points.swapaxes(0, 1), strict=True))
-    spine1, spine2, spine3 = (Rotation.from_rotvec(pose[:, BODY_JOINTS.index(f"spine{n}")]) for n in (1, 2, 3))
-    trunk = sum(at[f"{side}_shoulder"] - at[f"{side}_hip"] for side in SIDES)
-    lean_rad = _between_rad(np.asarray(trunk), np.array([0, 1.0, 0]))
+    spine1, spine2, spine3 = (rotvec_to_matrix(pose[:, BODY_JOINTS.index(f"spine{n}")]) for n in (1, 2, 3))
+    trunk = np.asarray(sum(at[f"{side}_shoulder"] - at[f"{side}_hip"] for side in SIDES))
     limbs_rad = [angle for side in SIDES for angle in _limbs_rad(side, pose, at)]
-    return np.asarray(np.degrees(np.column_stack([*limbs_rad, *_cardan_rad(spine1 * spine2 * spine3), lean_rad])))
+    trunk_rad = [*_cardan_rad(spine1 @ spine2 @ spine3), _between_rad(trunk, np.array([0, 1.0, 0]))]
+    elevations_rad = [_between_rad(trunk, at[f"{side}_shoulder"] - at[f"{side}_elbow"]) for side in SIDES]
+    return np.asarray(np.degrees(np.column_stack([*limbs_rad, *trunk_rad, *elevations_rad])))
 
 
 def bend_rad(upper: Array, joint: Array, lower: Array) -> Array:
@@ -66,9 +71,9 @@ def bend_rad(upper: Array, joint: Array, lower: Array) -> Array:
 def _limbs_rad(side: str, pose: Array, at: dict[str, Array]) -> list[Array]:
     """`_SIDED`. A right limb is mirrored into a left one, so that the signs mean the same on both sides."""
 
-    def turn(joint: str) -> Rotation:
+    def turn(joint: str) -> Array:
         mirror = (1, -1, -1) if side == "right" else 1
-        return Rotation.from_rotvec(pose[:, BODY_JOINTS.index(f"{side}_{joint}")] * np.array(mirror))
+        return rotvec_to_matrix(pose[:, BODY_JOINTS.index(f"{side}_{joint}")] * np.array(mirror))
 
     def bend(*joints: str) -> Array:
         return bend_rad(*(at[f"{side}_{joint}"] for joint in joints))
@@ -76,17 +81,17 @@ def _limbs_rad(side: str, pose: Array, at: dict[str, Array]) -> list[Array]:
     hip = _cardan_rad(turn("hip"))
     ankle = _cardan_rad(turn("ankle"))
     # Cardan angles lock with the arm held out level, so the shoulder has a swing and then a twist instead.
-    arm = turn("collar") * turn("shoulder") * _ARM_RAISED
-    along = arm.apply([0, -1, 0])
-    (_, y, _, w) = arm.as_quat(canonical=True).T
+    arm = turn("collar") @ turn("shoulder") @ _ARM_RAISED
+    along = -arm[:, :, 1]
+    twist = 2 * np.arctan2(arm[:, 0, 2] - arm[:, 2, 0], 1 + np.trace(arm, axis1=1, axis2=2))
     outward, forward = unit(along[:, ::2]).T * np.arccos(-along[:, 1].clip(-1, 1))
     leg = [-hip[0], hip[1], -hip[2], bend("hip", "knee", "ankle"), -ankle[0], -ankle[1]]
-    return [*leg, forward, outward, -2 * np.arctan2(y, w), bend("shoulder", "elbow", "wrist")]
+    return [*leg, forward, outward, -twist, bend("shoulder", "elbow", "wrist")]
 
 
-def _cardan_rad(rotation: Rotation) -> Array:
-    """(3, rows) about the axis that points left, then the one that points forward, then the one that points up."""
-    return np.asarray(rotation.as_euler("XZY", suppress_warnings=True).T)
+def _cardan_rad(R: Array) -> list[Array]:
+    """The angles about the axis that points left, then the one that points forward, then the one that points up."""
+    return [np.arctan2(R[:, 2, 1], R[:, 1, 1]), np.arcsin(-R[:, 0, 1].clip(-1, 1)), np.arctan2(R[:, 0, 2], R[:, 0, 0])]
 
 
 def _between_rad(one: Array, other: Array) -> Array:

@@ -24,6 +24,7 @@ FORMATS = {
     "vrma": Format("vrma:write_vrma", r"person_{id}\.vrma"),
     "smpl": Format("smpl:write_smpl", r"person_{id}(_retargeted)?\.(npz|smpl)"),
     "csv": Format("tables:write_csv", r"(joints|angles)\.csv"),
+    "events": Format("tables:write_events", r"events\.csv"),
     "trc": Format("opensim:write_trc", r"person_{id}\.(trc|mot)"),
     "report": Format("report:write_report", r"report\.html"),
     "obj": Format("meshes:write_obj", r"obj/person_{id}_\d+\.obj"),

@@ -17,9 +17,10 @@ from trc import TRCData
 
 from livemesh.exports import FORMATS, export
 from livemesh.exports.clip import Clip
-from livemesh.exports.formats import plots
+from livemesh.exports.formats.report import floor_paths
 from livemesh.exports.humanoid import mixamo_names
 from livemesh.exports.overlay.paint import figure_vertices
+from livemesh.exports.report.subject import Subject
 from livemesh.scene.camera_track import CameraTrack
 from livemesh.scene.results.motion import from_version_1
 from livemesh.scene.skeleton import BODY_JOINTS
@@ -171,11 +172,12 @@ def test_a_moving_camera_gives_the_numbers_that_a_fixed_one_does(odd, folder, na
 
 
 def test_the_report_has_speeds_over_the_ground_and_a_moving_cameras_path(odd):
-    assert {"1.41", "0.72"} <= set(Page(odd[1] / "moving/report.html").texts)
     clip = Clip(odd[0]["moving"])
-    (path,) = (line for line in plots.paths(clip, []).axes[0].lines if line.get_label() == "Camera")
-    assert path.get_linestyle() != "None"
-    assert np.linalg.norm(path.get_xydata() - (0, 4.5), axis=1) == pytest.approx(np.full(60, 4.5))
+    subject = Subject.of(clip, clip.tracks[0])
+    assert (subject.distance_m, subject.speeds_m_per_s.max()) == pytest.approx((1.41, 0.72), abs=0.005)
+    assert "Camera" in Page(odd[1] / "moving/report.html").texts
+    (path,) = floor_paths(clip, [])
+    assert np.hypot(path.x, path.y - 4.5) == pytest.approx(np.full(60, 4.5))
 
 
 def bvh_joints(path, frames, names):
@@ -345,9 +347,9 @@ def test_the_report_stands_alone_and_names_stay_text(folder):
     page = Page(folder / "report.html")
     assert page.texts.count(ODD_NAME) == 2
     assert not page.tags & {"script", "link", "iframe"}
-    assert len(page.images) == 6 + 1 + 2
+    assert len(page.images) == 6 + 2 + 2
     assert all(np.ptp(image) > 100 for image in page.images)
-    assert {"1.41", "0.72"} <= set(page.texts)  # Person 0 goes a metre each way, in 1.97 s.
+    assert {"1.4", "0.7"} <= set(page.texts)  # Person 0 goes a metre each way, in 1.97 s.
     for name in ("joints.csv", "angles.csv"):
         assert {line["source"] for line in table(folder / name)} == {f"'{ODD_NAME}"}
 

@@ -14,7 +14,7 @@ _R_OPENSIM_UPRIGHT = np.array([[0, 0, 1.0], [0, 1, 0], [-1, 0, 0]])
 def write_trc(clip: Clip, folder: Path) -> None:
     """Written directly, since the library for TRC rounds times to milliseconds."""
     for person in clip.people():
-        points = points_m(person)
+        points = points_m(person.body, person.rows)
         times_s = person.rows["time_s"]
         count = len(person.rows)
         numbers = person.rows["frame"] + 1
@@ -36,6 +36,6 @@ def write_trc(clip: Clip, folder: Path) -> None:
 
         about_angles = [person.name, "version=1", f"nRows={count}", f"nColumns={1 + len(ANGLES)}", "inDegrees=yes"]
         text = "\n".join([*about_angles, "endheader", "\t".join(["time", *ANGLES])])
-        angles = np.column_stack([times_s, angles_deg(person, points)])
+        angles = np.column_stack([times_s, angles_deg(person.rows["pose"], points)])
         digits = ["%.6f", *["%.2f"] * len(ANGLES)]
         np.savetxt(folder / f"{person.name}.mot", angles, digits, "\t", header=text, comments="")

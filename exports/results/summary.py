@@ -11,6 +11,9 @@ from ...scene.arrays import Array
 from ...scene.files import atomic_path
 from ...scene.results.motion import Motion
 from ...scene.results.rows import by_track, height_m
+from ..events import events_of
+from ..events.movement import movements_of
+from ..events.totals import totals_of
 from ..registry import SUMMARY
 from ..validity import doubtful_spans_s
 
@@ -33,11 +36,11 @@ def write_summary(motion: Motion, run: Mapping[str, object], path: Path) -> None
                 "vfov_sd_deg": round(shot.vfov_sd_deg, 2),
                 "lens_source": shot.lens_source,
                 "camera_moves": shot.camera_moves,
-                "camera_height_m": None if shot.T_world_camera is None else round(shot.T_world_camera[1, 3], 3),
+                "camera_height_m": _camera_height_m(motion, n),
             }
             for n, shot in enumerate(motion.shots)
         ],
-        "people": [_person(motion.rows[track], motion) for track in by_track(motion.rows["track_id"])],
+        "people": [_person(motion, track) for track in by_track(motion.rows["track_id"])],
     }
     with atomic_path(path) as partial:
         partial.write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
@@ -51,7 +54,14 @@ def read_summary(folder: Path) -> dict[str, Any]:
         return {}
 
 
-def _person(rows: Array, motion: Motion) -> dict[str, object]:
+def _camera_height_m(motion: Motion, shot: int) -> float | None:
+    frames = (motion.frame_shot == shot) & motion.cameras.has_floor
+    return round(float(np.median(motion.cameras.T_upright_camera[frames, 1, 3])), 3) if frames.any() else None
+
+
+def _person(motion: Motion, track: Array) -> dict[str, object]:
+    totals = totals_of(events_of(movements_of(motion, track)))
+    rows = motion.rows[track]
     return {
         "track_id": int(rows["track_id"][0]),
         "frames": len(rows),
@@ -60,4 +70,5 @@ def _person(rows: Array, motion: Motion) -> dict[str, object]:
         "height_m": round(height_m(motion.body, rows["betas"][-1]), 2),
         "median_distance_m": round(float(np.median(np.linalg.norm(rows["transl"], axis=1))), 2),
         "doubtful_s": np.round(doubtful_spans_s(rows["time_s"], rows["confidence"]), 3).tolist(),
+        "events": totals,
     }

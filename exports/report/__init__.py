@@ -1,0 +1,1 @@
+"""The parts of `report.html`, which `formats.report` puts in order."""
