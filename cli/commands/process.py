@@ -37,6 +37,7 @@ def process(options: Namespace) -> int:
         end_s=options.end,
         fps=options.fps,
         overlay=options.overlay,
+        layers=options.draw,
         formats=options.export,
         rigging=checked_rigging(options.character, options.in_place),
         earlier="overwrite" if options.overwrite else "resume" if options.resume else "refuse",

@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, ArgumentTypeError
 from pathlib import Path
 
+from ...exports.overlay import LAYERS, USUAL_LAYERS
 from ...exports.registry import FORMATS, USUAL, format_names
 from ...scene.errors import LivemeshError
 from .common import Commands, store
@@ -29,6 +30,13 @@ def add_commands(commands: Commands) -> None:
     page(view, sessions=32)
 
 
+def drawing(command: ArgumentParser) -> None:
+    overlay = command.add_mutually_exclusive_group()
+    overlay.add_argument("--no-overlay", dest="overlay", action="store_false", help="skip drawing the meshes")
+    about = f"what the overlay shows: any of {','.join(LAYERS)}; default: {','.join(USUAL_LAYERS)}"
+    overlay.add_argument("--draw", type=_layers, default=USUAL_LAYERS, metavar="WHAT", help=about)
+
+
 def exporting(command: ArgumentParser) -> None:
     about = f"also write any of {','.join(FORMATS)}"
     command.add_argument("--export", type=_formats, default=(), metavar="FORMATS", help=about)
@@ -42,6 +50,13 @@ def rigging(command: ArgumentParser) -> None:
 def _result(command: ArgumentParser) -> None:
     command.add_argument("input", type=Path, metavar="DIR", help="what `process` or `live --record` wrote")
     store(command)
+
+
+def _layers(text: str) -> tuple[str, ...]:
+    names = tuple(name.strip().lower() for name in text.removesuffix(",").split(","))
+    if unknown := [name for name in names if name not in LAYERS]:
+        raise ArgumentTypeError(f"cannot draw {unknown[0]!r}; choose from {', '.join(LAYERS)}")
+    return names
 
 
 def _formats(text: str) -> tuple[str, ...]:

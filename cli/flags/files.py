@@ -5,7 +5,7 @@ from pathlib import Path
 
 from .common import HEIGHT, Commands, store, tracking
 from .engines import engine
-from .exports import exporting, rigging
+from .exports import drawing, exporting, rigging
 from .values import rate, seconds
 
 
@@ -40,7 +40,7 @@ def _causal(command: ArgumentParser) -> None:
 
 
 def _output(command: ArgumentParser) -> None:
-    command.add_argument("--no-overlay", dest="overlay", action="store_false", help="skip drawing the meshes")
+    drawing(command)
     exporting(command)
     rigging(command)
     command.add_argument("--start", type=seconds, default=0.0, metavar="TIME", help="such as 90, 1:30 or 0:01:30.5")

@@ -1,7 +1,7 @@
 """The overlay as a file: an MP4 that browsers play, with the source's timing and sound, or a picture for a picture."""
 
 import itertools
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Collection, Generator
 from contextlib import ExitStack, closing
 from fractions import Fraction
 from pathlib import Path
@@ -17,7 +17,8 @@ from ...scene.files import atomic_path
 from ...scene.results.motion import Motion
 from ...stream.sources.files import Animation, File, Frame, NumberedPictures, Picture, Source, Video
 from ...stream.threads import Stopwatch, on_thread
-from .draw import draw_people
+from . import USUAL_LAYERS
+from .layers import draw_layers
 from .sound import Sound
 
 _TICK_S = Fraction(1, 90_000)
@@ -35,20 +36,26 @@ def overlay_name(source: Source) -> str:
 
 
 def write_overlay(
-    source: File, motion: Motion, path: Path, stopwatch: Stopwatch, on_frame: Callable[[], object] = lambda: None
+    source: File,
+    motion: Motion,
+    path: Path,
+    stopwatch: Stopwatch,
+    on_frame: Callable[[], object] = lambda: None,
+    layers: Collection[str] = USUAL_LAYERS,
 ) -> None:
-    with atomic_path(path) as partial, closing(on_thread(_drawn(source, motion, stopwatch), 3, "draw")) as frames:
+    drawn = _drawn(source, motion, stopwatch, layers)
+    with atomic_path(path) as partial, closing(on_thread(drawn, 3, "draw")) as frames:
         if isinstance(source, Picture):
             PIL.Image.fromarray(next(frames).image).save(partial, quality=92)
         else:
             _write_video(frames, source, motion, partial, stopwatch, on_frame)
 
 
-def _drawn(source: Source, motion: Motion, stopwatch: Stopwatch) -> Generator[Frame]:
+def _drawn(source: Source, motion: Motion, stopwatch: Stopwatch, layers: Collection[str]) -> Generator[Frame]:
     with closing(on_thread(stopwatch.each("decode again", source.frames()), 3, "decode")) as frames:
         for result, decoded in zip(motion, frames, strict=False):
             frame = decoded.oriented(motion.rotated_deg, motion.mirrored)
-            stopwatch.call("draw", draw_people, frame.image, result)
+            stopwatch.call("draw", draw_layers, frame.image, result, layers)
             yield frame
 
 

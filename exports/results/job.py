@@ -21,6 +21,7 @@ from ...stream.settings import Settings
 from ...stream.sources.files import Source, fingerprint, open_source
 from ...stream.sources.pictures import numbered_series
 from ..exporting import add_exports, check_character_stays
+from ..overlay import USUAL_LAYERS
 from ..overlay.video import overlay_name, write_overlay
 from ..progress import OnProgress, Progress, begin_stage, unwatched
 from ..registry import AS_FILMED, Export, Rigging, export_named, exports_of
@@ -43,6 +44,8 @@ class JobOptions:
     fps: float | None = None
     """The rate of a folder of numbered pictures, or of a stream that has no times."""
     overlay: bool = True
+    layers: tuple[str, ...] = USUAL_LAYERS
+    """What the overlay shows."""
     formats: tuple[str, ...] = ()
     rigging: Rigging = AS_FILMED
     earlier: Literal["refuse", "overwrite", "resume", "complete"] = "refuse"
@@ -107,7 +110,8 @@ def run_job(
 
     def draw(stage: Path) -> Path:
         overlay = stage / overlay_name(source)
-        write_overlay(source, motion, overlay, session.stopwatch, begin_stage("Drawing", len(motion), unless_stopped))
+        advance = begin_stage("Drawing", len(motion), unless_stopped)
+        write_overlay(source, motion, overlay, session.stopwatch, advance, options.layers)
         return overlay
 
     try:
