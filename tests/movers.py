@@ -3,13 +3,14 @@
 import numpy as np
 
 from livemesh.scene.results.rows import posed
-from livemesh.scene.skeleton import BODY_JOINTS, SIDES
-from livemesh.trackers.body.supports import MASS_SHARES, SOLES, body_points
+from livemesh.scene.skeleton import BODY_JOINTS, SIDES, indices
+from livemesh.trackers.body.supports import MASS_SHARES, POINTS, body_points
 from livemesh.training.data.mocap import retargeted
 
 from .staged import staged
 
 GRAVITY_M_S2 = 9.81
+SOLES = indices(POINTS, "heel", "toe", "toe_tip")
 
 
 def seen(body, times_s, pose, transl):
@@ -58,8 +59,9 @@ def bumps(times_s, peaks_s, duration_s):
     return (np.cos(np.pi * shares) ** 2).sum(1)
 
 
-def crouched(body, knee_deg):
-    return bent(body, len(knee_deg), knee=knee_deg, hip=0.6 * knee_deg, ankle=0.4 * knee_deg)
+def crouched(body, knee_deg, tiptoe_deg=0):
+    ankle_deg = 0.4 * knee_deg - tiptoe_deg * (1 - knee_deg / 60).clip(0)
+    return bent(body, len(knee_deg), knee=knee_deg, hip=0.6 * knee_deg, ankle=ankle_deg)
 
 
 def squatter(body, times_s, peaks_s, depth_deg=100, duration_s=2.0):
@@ -67,16 +69,16 @@ def squatter(body, times_s, peaks_s, depth_deg=100, duration_s=2.0):
 
 
 def jumper(body, times_s, take_offs_s, height_m):
-    """Crouches, pushes off at the speed that the flight starts with, and lands the same way backwards."""
+    """Crouches, pushes off its toes at the speed that the flight starts with, and lands the same way backwards."""
     speed = np.sqrt(2 * GRAVITY_M_S2 * height_m)
     from_top_s = abs(times_s[:, None] - np.array(take_offs_s) - speed / GRAVITY_M_S2).min(1)
     lift_m = (height_m - GRAVITY_M_S2 / 2 * from_top_s**2).clip(0)
     crouch_s = 0.25 * np.pi / speed
     sunk_m = 0.25 * np.sin(np.pi * ((from_top_s - speed / GRAVITY_M_S2) / crouch_s).clip(0, 1))
     knees_deg = np.linspace(0, 120, 40)
-    crouches = points(body, crouched(body, knees_deg))
+    crouches = points(body, crouched(body, knees_deg, 55))
     centres_m = (MASS_SHARES @ crouches)[:, 1] - crouches[:, SOLES, 1].min(1)
-    return grounded(body, times_s, crouched(body, np.interp(sunk_m, centres_m[0] - centres_m, knees_deg)), lift_m)
+    return grounded(body, times_s, crouched(body, np.interp(sunk_m, centres_m[0] - centres_m, knees_deg), 55), lift_m)
 
 
 def walker(body, times_s, cadence_per_min, on_treadmill=False, limp=0.0):

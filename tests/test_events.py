@@ -85,6 +85,13 @@ def test_jitter_a_moving_camera_and_lost_frames_hardly_change_a_jump(body):
         assert [one.height_m for one in find_events(changed)] == pytest.approx([0.35], abs=0.025)
 
 
+def test_feet_that_are_estimated_flat_in_the_air_do_not_lengthen_the_flight(body):
+    motion = jumper(body, clock(3), [1.01], 0.35)
+    is_in_the_air = (motion.frame_time_s > 1.01) & (motion.frame_time_s < 1.54)
+    motion.rows["pose"][is_in_the_air, 7:9] = 0
+    assert [one.height_m for one in find_events(motion)] == pytest.approx([0.35], abs=0.05)
+
+
 def test_a_body_that_is_lifted_rigidly_or_slowly_or_by_its_hands_has_not_jumped(body):
     times_s = clock(3)
     jolt_m = (0.3 - 9.81 / 2 * (times_s - 1.5) ** 2).clip(0)

@@ -20,6 +20,9 @@ CLEAR_SHARE = 0.2
 MIN_FLIGHT_SAMPLES = 4
 GRAVITY_SHARE = 0.7, 1.5
 """The fall is this share of gravity's. With any other, the flight's time says little of its height."""
+TOES_BELOW_ANKLE = 0.22, 0.16
+"""How far the toes point down at take-off and at landing, as a share of the leg's length. Blurred feet are estimated
+too flat, so they are taken to point at least as far as they usually do in the jumps of the CMU motion capture."""
 MIN_PUSH_M = 0.05
 PUSH_WITHIN_S = 0.35
 """The body is this much shorter just before a jump and just after it. A jolt of the camera lifts it rigidly."""
@@ -66,8 +69,8 @@ def _jump(movement: Movement, crouch: int, top: int, cushion: int) -> Event | No
     # in a sample in which they are down.
     peak_s = parabola.coef[1] / fall_m_s2
     drops_m = [
-        parabola(peak_s) - (centre_m[edge] - lowest_m[edge] + ground_m)
-        for edge, ground_m in zip((start, stop - 1), grounds_m, strict=True)
+        parabola(peak_s) - (centre_m[edge] - _toes_m(movement, first + edge, share) + ground_m)
+        for edge, ground_m, share in zip((start, stop - 1), grounds_m, TOES_BELOW_ANKLE, strict=True)
     ]
     rise_s, fall_s = (math.sqrt(2 * max(drop_m, 0) / fall_m_s2) for drop_m in drops_m)
     is_down = stands | (lowest_m <= np.where(times_s < 0, *grounds_m))
@@ -81,6 +84,12 @@ def _jump(movement: Movement, crouch: int, top: int, cushion: int) -> Event | No
     times = float(peak_s - rise_s), float(peak_s), float(peak_s + fall_s)
     side = _pushing_side(movement, flight.start - 1)
     return Event(movement.person, "jump", side, *times, flight_s=float(rise_s + fall_s), height_m=float(height_m))
+
+
+def _toes_m(movement: Movement, sample: int, below_ankle: float) -> float:
+    """The height of the lowest toe."""
+    legs_m = np.linalg.norm(movement.hips_m[sample] - movement.ankles_m[sample], axis=1)
+    return float(min(*movement.soles_m[sample], *(movement.ankles_m[sample, :, 1] - below_ankle * legs_m)))
 
 
 def _within_a_fall(movement: Movement, top: int, bottom: int) -> int:

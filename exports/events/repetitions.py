@@ -16,12 +16,14 @@ from ..anatomy import ANGLES
 from ..validity import MIN_VALIDITY
 from .event import Event
 from .movement import Movement
-from .signals import turning_points, turning_time_s
+from .signals import turning_points
 
 SMOOTHING_S = 0.05
 MIN_RANGE_DEG = 35
 EDGE_SHARE = 0.1
 """An excursion starts, and ends, when its angle is this share of its range from where it rests."""
+PEAK_DEG = 5
+"""The peak's time is the middle of those within this of it. In a pause, noise would decide which is furthest."""
 DURATION_S = 0.35, 20.0
 MAX_RETURN_SHARE = 0.45
 """The posture at the end is at most this far from that at the start, as a share of how far it went."""
@@ -91,7 +93,7 @@ def find_repetitions(movement: Movement, jumps: Sequence[Event], steps: Sequence
         ways = [_sets(movement, [one for one in way if not is_stepping[one.peak]]) for way in (rising, falling)]
         sets += _from_the_starting_posture(*ways)
     is_taken = np.zeros(len(posture_deg), bool)
-    repetitions = []
+    repetitions: list[Event] = []
     for one_set in sorted(sets, key=_merit, reverse=True):
         free = [one for one in one_set if is_taken[one.start : one.end + 1].mean() < 0.25]
         if free and _is_exercise(movement, free):
@@ -164,7 +166,7 @@ def _from_the_starting_posture(
     def gives_way(one_set: list[_Excursion], other: list[_Excursion]) -> bool:
         overlaps = one_set[0].start < other[-1].end and other[0].start < one_set[-1].end
         is_opposite = overlaps and one_set[0].direction @ other[0].direction < -MIN_LIKENESS
-        return is_opposite and (len(other), -other[0].start) > (len(one_set), -one_set[0].start)
+        return bool(is_opposite) and (len(other), -other[0].start) > (len(one_set), -one_set[0].start)
 
     pairs = (rising, falling), (falling, rising)
     return [one for own, others in pairs for one in own if not any(gives_way(one, other) for other in others)]
@@ -217,7 +219,7 @@ def _repetitions(movement: Movement, posture_deg: Array, one_set: Sequence[_Excu
             "rep",
             "both" if len(leading) == len(SIDES) else _NAMES[leading[0]].partition("_")[0],
             float(movement.times_s[one.start]),
-            turning_time_s(movement.times_s[during], angle_deg, peak),
+            float(np.average(movement.times_s[during], weights=(PEAK_DEG - abs(angle_deg - angle_deg[peak])).clip(0))),
             float(movement.times_s[one.end]),
             angle=name,
             peak_deg=float(angle_deg[peak]),

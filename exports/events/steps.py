@@ -16,7 +16,8 @@ from .event import Event
 from .movement import Movement
 from .signals import turning_points, turning_time_s
 
-REACH_SMOOTHING_S = 0.02
+REACH_SMOOTHING_S = 0.01
+"""A foot swings forwards faster than it goes back, so any smoothing makes heel strike late."""
 HEADING_SMOOTHING_S = 0.3
 """This evens out the pelvis's turn with each step."""
 MIN_SWING_M = 0.2
