@@ -14,11 +14,10 @@ _UNWANTED = "scipy.linalg", "cffi", "openvino.tools"
 """Optional modules that would take half of the two libraries' time to import."""
 _SWITCH_S = 0.001
 """How long a thread that is busy in Python keeps one that has come back from a network waiting. The default is 5 ms."""
-_M_ARENA_MAX = -8
 _M_MMAP_THRESHOLD = -3
 _M_TRIM_THRESHOLD = -1
-_OWN_MAPPING_BYTES = 16_000_000
-_KEPT_FREE_BYTES = 64_000_000
+_OWN_MAPPING_BYTES = 8_000_000
+_KEPT_FREE_BYTES = 16_000_000
 
 _refusing = threading.local()
 
@@ -29,7 +28,7 @@ def start_libraries() -> None:
     if _Refuser in sys.meta_path:
         return
     sys.meta_path.insert(0, _Refuser)
-    _share_the_heap()
+    _map_large_frames()
     with _without_unwanted():
         import_openvino()
     has_lock = threading.Event()
@@ -37,11 +36,9 @@ def start_libraries() -> None:
     has_lock.wait()
 
 
-def _share_the_heap() -> None:
-    """glibc gives each thread a heap of its own, so frames that one stage has freed would be of no use to the next.
-    4K frames get mappings of their own, since they would leave large holes."""
+def _map_large_frames() -> None:
+    """glibc gives each thread a heap of its own, where 4K frames that one stage has freed are of no use to the next."""
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        mallopt(_M_ARENA_MAX, 1)
         mallopt(_M_MMAP_THRESHOLD, _OWN_MAPPING_BYTES)
         mallopt(_M_TRIM_THRESHOLD, _KEPT_FREE_BYTES)
 

@@ -48,6 +48,8 @@ REJECTED_S = 1.0
 BESIDE_SHARE = 0.5
 """The chance, in a crowd, that a frame's runs go to the spaces beside known people."""
 
+_HALO = 0.06 * np.array([-1, -1, 1, 1])
+"""How far a large person's hair, clothes and shadow reach beyond their box, as shares of their region's side."""
 _MAX_GAP_S = 1.0
 _MAX_DEBT_RUNS = 10
 _RUNS_PER_GUESS = 3
@@ -121,7 +123,11 @@ class Search:
     def watch(self, small: Image, time_s: float, people: Sequence[Appearance], corners: Array | None) -> None:
         """Take in a frame's small copy, who is in it, and the scene's corners if they have been followed."""
         scale = small.shape[1] / self._size_px[0]
-        self._background.update(small, time_s, [person.sighting.box_px * scale for person in people], corners)
+        boxes_px = []
+        for person in people:
+            is_large = person.side_px > LARGE_SIDE * min(self._size_px)
+            boxes_px.append(scale * (person.sighting.box_px + is_large * person.side_px * _HALO))
+        self._background.update(small, time_s, boxes_px, corners)
 
     def probes(self, time_s: float, known: Sequence[Appearance], lost: Sequence[Region], is_round: bool) -> list[Probe]:
         """What to try in this frame. Runs are spent only in a round, when it is known just where everyone is."""
