@@ -191,3 +191,10 @@ def test_with_the_hips_out_of_the_picture_they_hold_still(body):
     travel_m = np.ptp(body.points(body.keypoints, *leaning.bodies)[..., 0], axis=0)
     assert travel_m[indices(KEYPOINTS, "hip")].max() < 0.05
     assert travel_m[0] > 0.15
+
+
+def test_feet_that_creep_are_not_left_behind(body):
+    times_s = np.arange(90) / 30
+    true = standing(body, times_s, np.outer(times_s, (0.15, 0, 0)))
+    true_m = to_world(body.points(body_points(body), *true)[:, SOLES])
+    assert abs(soles_m(body, fitted(body, as_seen(body, true, times_s))) - true_m)[..., 0].max() < 0.05

@@ -27,6 +27,10 @@ DEPTH_SD = 0.035
 FLIGHT_S = 0.15, 1.5
 FLIGHT_GRAVITY = 0.55, 1.6
 """A flight lasts this long, and its fall is this share of gravity's. Any other is slow motion, or no flight."""
+MIN_HELD = 0.4
+MAX_CREEP_M = 0.07
+SHUFFLE_S = 0.3
+"""A part that has crept this far has really moved, and is given at most this long to do so."""
 LEVEL_SPAN_S = 0.5
 OTHER_LEVEL_SIGMAS = 1.5, 3.0
 SEATED_SPAN_S = 2.0
@@ -92,6 +96,23 @@ def find_contacts(points_m: Array, cameras_m: Array, seen: Array, times_s: Array
     in_flight, at_edge = _flights(is_unsupported, centres_m[:, 1], lowest_m[:, 0], times_s)
     on_floor = np.maximum(on_floor, low * at_edge[:, None])
     return Contacts(rests * ~in_flight[:, None], on_floor * ~in_flight[:, None], in_flight)
+
+
+def shuffles(held: Array, points_m: Array, cameras_m: Array, times_s: Array) -> Array:
+    """(n, contacts) the moments at which a held part must be let go, because it has crept across the picture."""
+    lets_go = np.zeros(held.shape, bool)
+    for part in np.flatnonzero(held.max(0) > MIN_HELD):
+        for run in runs(held[:, part] > MIN_HELD):
+            sight = unit((points_m[run, part] - cameras_m[run]).mean(0))
+            across_m = np.cross(points_m[run, part], sight)
+            start = 0
+            while (crept := np.linalg.norm(across_m[start:] - across_m[start], axis=1) > MAX_CREEP_M).any():
+                halfway = np.linalg.norm(across_m[start:] - across_m[start], axis=1) > MAX_CREEP_M / 2
+                stop = start + int(crept.argmax())
+                from_s = max(times_s[run][start + halfway.argmax()] - SPEED_SPAN_S, times_s[run][stop] - SHUFFLE_S)
+                lets_go[:, part] |= (times_s >= from_s) & (times_s <= times_s[run][stop] + SPEED_SPAN_S)
+                start = stop
+    return lets_go
 
 
 def floor_levels_m(points_m: Array, cameras_m: Array, times_s: Array) -> Array:

@@ -18,7 +18,7 @@ from ...scene.body import BodyModel
 from ...scene.body_track import Bodies, BodyTrack
 from ...scene.rotations import nearest_rotation
 from ...scene.skeleton import BODY_JOINTS
-from .contacts import Contacts, find_contacts, floor_levels_m, seated_parts
+from .contacts import Contacts, find_contacts, floor_levels_m, seated_parts, shuffles
 from .motion_terms import (
     DEPTH_MIXTURES,
     MIXTURES,
@@ -73,6 +73,7 @@ def fit_motion(track: BodyTrack, body: BodyModel, ground: Ground, smoothing: flo
 
     contacts = contacts_of(points_m)
     if smoothing and len(rows) > 2:
+        stays = ~shuffles(contacts.held, points_m, cameras_m, times_s)
         for step in range(STEPS):
             if step:
                 points_m = sequence.in_world(bodies)
@@ -81,7 +82,7 @@ def fit_motion(track: BodyTrack, body: BodyModel, ground: Ground, smoothing: flo
             add_smoothness(on_points, points_m, times_s, contacts.in_flight, smoothing)
             add_hands(on_points, points_m, times_s, cameras_m)
             add_trunk(on_points, points_m)
-            add_holding(on_points, points_m, times_s, np.maximum(contacts.held, seated))
+            add_holding(on_points, points_m, times_s, np.maximum(contacts.held * stays, seated))
             if ground.has_floor:
                 add_floor(on_points, points_m - floors_m[:, None], contacts, cameras_m - floors_m)
             on_turns = joint_smoothness(bodies, sequence.T_world_camera, times_s, smoothing)
