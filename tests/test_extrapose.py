@@ -6,6 +6,7 @@ import pytest
 from pytest import approx
 
 from livemesh.cli.main import main
+from livemesh.scene.arrays import unit
 from livemesh.scene.errors import LivemeshError
 from livemesh.training.data import skeletons
 
@@ -85,6 +86,27 @@ def test_every_row_of_the_ablation_learns(poses, tmp_path, monkeypatch):
     assert len(set(rows.values())) == len(rows)
     mean_pose_mm = poses.errors_mm(np.broadcast_to(poses.joints_mm.mean(0), poses.joints_mm.shape))[0]
     assert max(float(report.split()[0]) for report in rows.values()) < mean_pose_mm
+
+
+def test_other_bodies_keep_their_poses_and_the_detectors_mistakes(poses):
+    detected = poses._replace(joints_px=poses.joints_px + 3)
+    other = detected.on_other_bodies(np.random.default_rng(0))
+    before, after = (each.joints_mm[:, 1:] - each.joints_mm[:, skeletons.PARENTS] for each in (poses, other))
+    assert unit(after) == approx(unit(before), abs=1e-6)
+    assert np.log(np.linalg.norm(after, axis=2) / np.linalg.norm(before, axis=2)).std() == approx(0.073, abs=0.01)
+    assert other.joints_px == approx(other.projected_px() + 3)
+
+
+def test_five_peoples_bone_lengths_are_not_taken_for_their_names(shared, tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "CHECKPOINTS", 1)
+    five = skeletons.from_mocap(shared / "mocap", "val", 10_000, bodies=5, seed=0)
+    others = skeletons.from_mocap(shared / "mocap", "val", 500, bodies=2, seed=2)
+
+    def error_mm(fixed_bones):
+        job = extrapose.extrapose_job(five, others, extrapose.Switches(fixed_bones=fixed_bones), extrapose.SMALL)
+        return loop.train(lambda: job, loop.Run(tmp_path / str(fixed_bones), 400)).error
+
+    assert error_mm(fixed_bones=False) < 0.7 * error_mm(fixed_bones=True)
 
 
 def test_a_stopped_run_resumes_to_the_same_weights(poses, tmp_path, monkeypatch):

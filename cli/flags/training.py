@@ -69,6 +69,7 @@ def _add_train(train: ArgumentParser) -> None:
         data.add_argument("--h36m", type=Path, metavar="DIR", help="Human3.6M in Martinez's packaging")
         command.add_argument("--hourglass", action="store_true", help="its stacked-hourglass 2D, and not the true 2D")
         command.add_argument("--poses", type=_count, metavar="N", help="to draw from --mocap (default: 300000)")
+        command.add_argument("--fixed-bones", action="store_true", help="as published: do not draw bone lengths anew")
         command.add_argument("--small", action="store_true", help="a quarter as wide, for a minute on a CPU")
     for part in ("camera", "bones", "direction-loss"):
         lifter.add_argument(f"--no-{part}", action="store_true", help=f"ExtraPose without the {part.replace('-', ' ')}")

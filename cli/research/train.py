@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 _USUAL_STEPS = {"lifter": 16_000, "head": 16_000, "build": 2000, "humanfov": 1500, "camerahmr": 5000, "densekp": 5000}
 _TRAINING_POSES = 300_000
 _HELD_OUT_POSES = 10_000
-_EXTRAPOSE = "small", "hourglass", "no_camera", "no_bones", "no_direction_loss", "mixture", "poses"
+_EXTRAPOSE = "small", "hourglass", "no_camera", "no_bones", "no_direction_loss", "mixture", "poses", "fixed_bones"
 _RECIPE = "people", "mocap", "h36m", "photos", "panoramas", "labels", "backbone", "seed", *_EXTRAPOSE
 """The flags that a resumed run may not change."""
 
@@ -148,8 +148,9 @@ def _extrapose(options: Namespace) -> None:
     size = extrapose.SMALL if options.small else extrapose.PUBLISHED
     run = _run(options, extrapose.SMALL_STEPS if options.small else extrapose.published_steps(training))
     if options.step == "ablation":
-        for name, report in extrapose.ablation(training, held_out, size, run):
+        for name, report in extrapose.ablation(training, held_out, size, run, options.fixed_bones):
             print(f"{name}: {report}", flush=True)
     else:
         wanted = (not options.no_camera, not options.no_bones, not options.no_direction_loss, options.mixture)
-        _train(partial(extrapose.extrapose_job, training, held_out, extrapose.Switches(*wanted), size), run)
+        switches = extrapose.Switches(*wanted, options.fixed_bones)
+        _train(partial(extrapose.extrapose_job, training, held_out, switches, size), run)

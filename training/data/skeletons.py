@@ -42,6 +42,14 @@ _FRAMES_PER_PERSON = 50
 
 _PRINCIPAL_POINT_SD = 0.03
 
+_SIZE_SD = 0.06
+_BONE_SD = 0.04
+_ASYMMETRY_SD = 0.01
+"""Of the logarithm of a redrawn length: for the whole body, for a bone and its twin, and for the bone alone."""
+_BONE_TWINS = np.array([0, 1, 2, 0, 1, 2, 6, 7, 8, 9, 10, 11, 12, 10, 11, 12])
+_ANCESTRY = np.linalg.inv(np.eye(17) - np.eye(17, k=-1) @ np.eye(17)[[*PARENTS, 0]])[:, 1:]
+"""(17, 16) which bones add up to each joint."""
+
 
 class Skeletons(NamedTuple):
     joints_px: Array
@@ -52,6 +60,29 @@ class Skeletons(NamedTuple):
     """(n, 4) the focal lengths and the principal point, in half widths of the picture from its centre."""
     person: Array
     action: Array
+    hip_mm: Array
+    """(n, 3) in the camera's frame."""
+
+    def take(self, rows: Array) -> "Skeletons":
+        return Skeletons(*(part[rows] for part in self))
+
+    def on_other_bodies(self, rng: np.random.Generator) -> "Skeletons":
+        """The same poses with bone lengths drawn anew, so that a network cannot take a few people's for their names.
+
+        Each 2D joint moves as its projection does, and so keeps the lens's distortion and a detector's mistake.
+        """
+        n = len(self.person)
+        gains = rng.normal(0, _SIZE_SD, (n, 1)) + rng.normal(0, _BONE_SD, (n, len(PARENTS)))[:, _BONE_TWINS]
+        gains += rng.normal(0, _ASYMMETRY_SD, gains.shape)
+        bones_mm = (self.joints_mm[:, 1:] - self.joints_mm[:, PARENTS]) * np.exp(gains)[..., None]
+        other = self._replace(joints_mm=_ANCESTRY @ bones_mm)
+        return other._replace(joints_px=self.joints_px + other.projected_px() - self.projected_px())
+
+    def projected_px(self) -> Array:
+        """(n, 16, 2) the true joints through a lens without distortion."""
+        joints_mm = self.joints_mm[:, SEEN] + self.hip_mm[:, None]
+        rays = joints_mm[..., :2] / joints_mm[..., 2:]
+        return np.asarray(_SIDE_PX / 2 * (rays * self.camera[:, None, :2] + self.camera[:, None, 2:] + 1))
 
     def errors_mm(self, found_mm: Array) -> tuple[float, float]:
         """MPJPE by protocols 1 and 2, averaged within each action first. Of (n, k, 17, 3) hypotheses the best
@@ -72,14 +103,18 @@ def bone_lengths(joints: Array) -> Array:
     return np.asarray(np.linalg.norm(seen[:, 1:] - seen[:, _SEEN_PARENTS], axis=2))
 
 
-def from_mocap(folder: Path, split: str, count: int) -> Skeletons:
-    """Random bodies in whole view of random cameras. A held-out person keeps their shape for 50 poses."""
+def from_mocap(folder: Path, split: str, count: int, bodies: int | None = None, seed: int | None = None) -> Skeletons:
+    """Random bodies in whole view of random cameras. A held-out person keeps their shape for 50 poses.
+
+    With `bodies`, there are only that many people, as in a laboratory's data set.
+    """
     body = adult_body()
     mocap = Mocap.load(folder, split)
-    rng = np.random.default_rng(split == "val")
+    rng = np.random.default_rng(split == "val" if seed is None else seed)
     points = skeleton_points(body, _OF_OUR_BODY)
     points.lever[9:11, 0] = _NOSE_AND_CROWN_M
     person = np.arange(count) // (_FRAMES_PER_PERSON if split == "val" else 1)
+    person %= bodies or count
     betas = rng.normal(size=(count, body.beta_count))[person]
     joints_m = np.empty((0, 17, 3))
     focal = np.empty(0)
@@ -90,9 +125,11 @@ def from_mocap(folder: Path, split: str, count: int) -> Skeletons:
         joints_m = np.concatenate([joints_m, posed])
         focal = np.append(focal, staged.focal_px / staged.size_px.max(1))
     camera = np.column_stack([2 * focal, 2 * focal, rng.normal(0, _PRINCIPAL_POINT_SD, (count, 2))])
-    rays = joints_m[:, SEEN, :2] / joints_m[:, SEEN, 2:]
-    joints_px = _SIDE_PX / 2 * (rays * camera[:, None, :2] + camera[:, None, 2:] + 1)
-    return Skeletons(joints_px, 1e3 * (joints_m - joints_m[:, :1]), camera, person, np.zeros(count, int))
+    hip_m = joints_m[:, 0]
+    people = Skeletons(
+        np.empty(0), 1e3 * (joints_m - hip_m[:, None]), camera, person, np.zeros(count, int), 1e3 * hip_m
+    )
+    return people._replace(joints_px=people.projected_px())
 
 
 def from_h36m(folder: Path, split: str, hourglass: bool) -> Skeletons:
@@ -143,7 +180,11 @@ def _sequence(folder: Path, subject: int, action: int, path: Path, hourglass: bo
             projected = cv2.projectPoints(joints_mm[:, SEEN].reshape(-1, 3), still, still, K, np.r_[k[:2], p, k[2]])
             joints_px = projected[0].reshape(n, 16, 2)
         lens = np.tile(np.r_[2 * f / _SIDE_PX, 2 * c / _SIDE_PX - 1], (n, 1))
-        views.append(Skeletons(joints_px, joints_mm - joints_mm[:, :1], lens, np.full(n, subject), np.full(n, action)))
+        views.append(
+            Skeletons(
+                joints_px, joints_mm - joints_mm[:, :1], lens, np.full(n, subject), np.full(n, action), joints_mm[:, 0]
+            )
+        )
     return views
 
 

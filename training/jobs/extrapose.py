@@ -17,6 +17,7 @@ HYPOTHESES = 5
 EPOCHS = 400
 _OUTPUTS = 48
 _MAX_LOG_DEVIATION = 4
+_POSES_FOR_STATISTICS = 20_000
 
 _MIXTURE_GAIN = 0.1
 _RATE_DECAY = 0.96
@@ -32,6 +33,8 @@ class Switches(NamedTuple):
     bones: bool = True
     direction: bool = True
     mixture: bool = False
+    fixed_bones: bool = False
+    """Train on the data's own bone lengths, as the paper does. With few people that fails on anyone else."""
 
 
 class Size(NamedTuple):
@@ -118,23 +121,23 @@ def published_steps(training: Skeletons) -> int:
 
 
 def extrapose_job(training: Skeletons, held_out: Skeletons, switches: Switches, size: Size) -> Job:
-    inputs = features(training, switches)
-    joints_mm = training.joints_mm.astype(np.float32)
+    def drawn(n: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        some = training.take(rng.integers(len(training.person), size=n))
+        some = some if switches.fixed_bones else some.on_other_bodies(rng)
+        return features(some, switches), some.joints_mm
+
+    inputs, joints_mm = drawn(_POSES_FOR_STATISTICS, np.random.default_rng(0))
     network = ExtraPose(inputs.shape[1], size, HYPOTHESES if switches.mixture else 1)
     for kind, values in (("2d", inputs), ("3d", joints_mm[:, 1:].reshape(-1, _OUTPUTS))):
         network.get_buffer(f"mean{kind}")[:] = torch.tensor(values.mean(0, dtype=float))
         network.get_buffer(f"std{kind}")[:] = torch.tensor(values.std(0, dtype=float).clip(1e-3))
-
-    def batch(step: int, rng: np.random.Generator) -> tuple[Array, ...]:
-        rows = rng.integers(len(inputs), size=size.batch)
-        return inputs[rows], joints_mm[rows]
 
     names = ("joints_mm", "log_weights", "log_deviations")[: 3 if switches.mixture else 1]
     return Job(
         "extrapose",
         network,
         [torch.optim.Adam(network.parameters(), size.rate, fused=True)],
-        batch,
+        lambda step, rng: drawn(size.batch, rng),
         (features(held_out, switches), held_out.joints_mm),
         partial(_loss, network.std3d.view(16, 3).clone(), switches.direction),
         "mm",
@@ -145,13 +148,14 @@ def extrapose_job(training: Skeletons, held_out: Skeletons, switches: Switches, 
     )
 
 
-def ablation(training: Skeletons, held_out: Skeletons, size: Size, run: Run) -> Iterator[tuple[str, str]]:
+def ablation(
+    training: Skeletons, held_out: Skeletons, size: Size, run: Run, fixed_bones: bool = False
+) -> Iterator[tuple[str, str]]:
     """The paper's rows, then its full model given the bone lengths that a user could have."""
     networks = {}
     for row, (name, switches) in enumerate(ABLATION.items()):
-        trained = train(
-            partial(extrapose_job, training, held_out, switches, size), run._replace(out=run.out / str(row))
-        )
+        job = partial(extrapose_job, training, held_out, switches._replace(fixed_bones=fixed_bones), size)
+        trained = train(job, run._replace(out=run.out / str(row)))
         networks[name] = trained.network
         if trained.report:
             yield name, trained.report
