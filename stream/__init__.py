@@ -2,10 +2,12 @@
 
 import warnings
 from collections.abc import Generator, Iterable
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
 import PIL.Image
+from numpy.typing import ArrayLike
 
 from ..engines.models import Models
 from ..engines.official.files import imported_bodies
@@ -16,11 +18,13 @@ from ..scene.errors import LivemeshError, LivemeshWarning
 from ..scene.results.frames import FrameResult, Person
 from ..scene.results.motion import Motion
 from .frame_by_frame import MediaPipeMeshes, Tracker
+from .observe.keypoints import KeypointObserver
 from .session import Session
 from .settings import Settings
 from .solve.heights import with_heights
 from .sources.arrays import Arrays
 from .sources.files import open_source
+from .sources.keypoints import Keypoints, Unseen
 
 __all__ = [
     "Camera",
@@ -34,6 +38,7 @@ __all__ = [
     "Settings",
     "Tracker",
     "capture",
+    "lift",
     "load",
     "track",
     "with_heights",
@@ -67,6 +72,24 @@ def capture(
     motion = session.motion()
     _warn(session)
     return motion
+
+
+def lift(
+    keypoints: ArrayLike,
+    size_px: tuple[int, int],
+    fps: float,
+    settings: Settings | None = None,
+    models: Models | None = None,
+) -> Motion:
+    """Bodies from any detector's 2D keypoints, with no pictures.
+
+    `keypoints` is (frames, people, 17, 3): x and y in pixels and a score, in COCO's order, with NaN or 0 for a missing
+    one. People may come in any order. `size_px` is the pictures' width and height.
+    """
+    found = Keypoints.of(keypoints)
+    source = Unseen(len(found.people), size_px, fps)
+    observer = partial(KeypointObserver, found)
+    return Session(source, settings or Settings(), models or Models(engine="open"), observer).motion()
 
 
 def load(path: str | PathLike[str], models_folder: Path | None = None) -> Motion:

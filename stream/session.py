@@ -194,4 +194,5 @@ class Session:
 
     def _what_is_observed(self) -> str:
         settings = self.settings.for_observing(with_lens=self.models.engine.sees_pictures)
-        return repr((getattr(self.source, "identity", None), settings, self.models.identity, FRAMING_VERSION))
+        inputs = [getattr(part, "identity", None) for part in (self.source, self._observer)]
+        return repr((inputs, settings, self.models.identity, FRAMING_VERSION))

@@ -39,6 +39,8 @@ class Settings:
     """Give results for this id only. Everyone is still followed, so the ids are the same as without it."""
     detector: str | None = None
     """An object detector on the Hugging Face hub or in a folder, to search with in place of MediaPipe's."""
+    pose_model: str | None = None
+    """A ViTPose model on the Hugging Face hub or in a folder, whose keypoints outvote MediaPipe's."""
     smoothing: float = 1.0
     """Twice this halves the frequencies that are let through. 0 turns smoothing and the planting of feet off."""
     capture_fps: float | None = None

@@ -11,6 +11,7 @@ from ...engines.models import Models
 from ...engines.store import ModelStore
 from ...exports.exporting import checked_rigging
 from ...exports.results.job import JobOptions, Outcome, is_collection, run_job
+from ...scene.errors import LivemeshError
 from ..options import models_from, settings_from
 from ..progress import progress_bars
 from ..signals import stopping_gently
@@ -27,6 +28,7 @@ _LENS_WORDS = {
 def demo(options: Namespace) -> int:
     options.inputs = [ModelStore.at(options.models).path(catalog.DEMO_CLIP)]
     options.ray = None
+    options.keypoints = None
     return process(options)
 
 
@@ -36,6 +38,7 @@ def process(options: Namespace) -> int:
         start_s=options.start,
         end_s=options.end,
         fps=options.fps,
+        keypoints=options.keypoints,
         overlay=options.overlay,
         layers=options.draw,
         formats=options.export,
@@ -43,6 +46,8 @@ def process(options: Namespace) -> int:
         earlier="overwrite" if options.overwrite else "resume" if options.resume else "refuse",
     )
     if len(options.inputs) > 1 or is_collection(options.inputs[0], job) or options.ray:
+        if job.keypoints:
+            raise LivemeshError("--keypoints goes with one video or picture, and without --ray")
         from .batch import process_many
 
         return process_many(options, job)

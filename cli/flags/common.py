@@ -50,5 +50,6 @@ def tracking(command: ArgumentParser) -> None:
     group.add_argument("--max-people", type=int, metavar="N", help="follow the N most prominent (default: 16)")
     group.add_argument("--person", type=int, metavar="ID", help="give results for this id only")
     group.add_argument("--detector", metavar="NAME", help="search with an object detector from the hub or a folder")
+    group.add_argument("--pose-model", metavar="NAME", help="a ViTPose from the hub or a folder, to outvote MediaPipe")
     group.add_argument("--smoothing", type=number, metavar="X", help="its strength; 0 turns it off (default: 1)")
     group.add_argument("--capture-fps", type=rate, metavar="FPS", help="the true rate of a slow-motion file")

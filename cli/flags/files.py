@@ -18,6 +18,7 @@ def add_commands(commands: Commands) -> None:
         "process", "commands.process:process", "find the people in a video or picture", _output, *shared
     )
     process.add_argument("inputs", type=Path, nargs="+", metavar="INPUT", help="videos, pictures or folders of them")
+    process.add_argument("--keypoints", type=Path, metavar="PATH", help="lift these: OpenPose's JSON or COCO results")
     process.add_argument("--ray", metavar="ADDRESS", help="run on this Ray cluster, which must see the same paths")
     process.add_argument("--out", type=Path, required=True, metavar="DIR", help="for motion.npz, summary.json, overlay")
 

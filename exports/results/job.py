@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -16,9 +17,12 @@ from ...scene.errors import LivemeshError
 from ...scene.results.frames import Shot
 from ...scene.results.motion import Motion
 from ...stream import load
-from ...stream.session import Session
+from ...stream.observe.keypoints import KeypointObserver
+from ...stream.observe.tracking import TrackingObserver
+from ...stream.session import MakeObserver, Session
 from ...stream.settings import Settings
 from ...stream.sources.files import Source, fingerprint, open_source
+from ...stream.sources.keypoints import Keypoints
 from ...stream.sources.pictures import numbered_series
 from ..exporting import add_exports, check_character_stays
 from ..overlay import USUAL_LAYERS
@@ -43,6 +47,8 @@ class JobOptions:
     end_s: float = math.inf
     fps: float | None = None
     """The rate of a folder of numbered pictures, or of a stream that has no times."""
+    keypoints: Path | None = None
+    """Another program's 2D keypoints for the whole file, to take in place of our own."""
     overlay: bool = True
     layers: tuple[str, ...] = USUAL_LAYERS
     """What the overlay shows."""
@@ -119,10 +125,11 @@ def run_job(
             return _complete(path, out, options, unless_stopped)
         source = open_source(path, options.start_s, options.end_s, options.fps)
         content = fingerprint(path)
+        observer = _observer(options)
         with ResultFolder(out) as folder:
             _check_room(folder, path, source, options)
             models = load_models()
-            session = Session(source, options.settings, models)
+            session = Session(source, options.settings, models, observer)
             session.before_frame = before_frame
             is_continued = _prepare_observations(folder, session, content, options)
             motion = _track(folder, session, is_continued, on_progress, stop)
@@ -165,6 +172,14 @@ def run_job(
 def is_collection(path: Path, options: JobOptions) -> bool:
     """Whether it is a folder of files that each make a job, rather than of one take's pictures."""
     return path.is_dir() and not (options.fps and numbered_series(path))
+
+
+def _observer(options: JobOptions) -> MakeObserver:
+    if options.keypoints is None:
+        return TrackingObserver
+    if options.start_s or options.end_s < math.inf:
+        raise LivemeshError("--keypoints are numbered by the whole file's frames, so they go without --start and --end")
+    return partial(KeypointObserver, Keypoints.read(options.keypoints))
 
 
 def _check_room(folder: ResultFolder, path: Path, source: Source, options: JobOptions) -> None:

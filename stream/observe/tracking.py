@@ -14,6 +14,7 @@ import numpy as np
 
 from ...engines.vision.detector import FindPeople
 from ...engines.vision.hub_detector import hub_detector
+from ...engines.vision.hub_pose import hub_pose_model, outvoted
 from ...engines.vision.landmarker import Sighting
 from ...scene.arrays import Image
 from ...scene.region import Region
@@ -90,6 +91,7 @@ class TrackingObserver(PeopleObserver):
             lambda job: self._pool.submit(self._stopwatch.call, "landmarks", job),
             lambda frame, i, track: self._with_parts(frame, {i: track.appearance}, {i: track}, is_second_look=True),
         )
+        self._pose_model = hub_pose_model(run.settings.pose_model) if run.settings.pose_model else None
         self._started: deque[_Started] = deque()
 
     def observe(self, frames: Generator[Frame]) -> Generator[Observed]:
@@ -245,6 +247,9 @@ class TrackingObserver(PeopleObserver):
         self, frame: Frame, people: Mapping[int, Appearance], tracks: Mapping[int, Track], is_second_look: bool
     ) -> Sightings:
         by_id = {track_id: person.sighting for track_id, person in people.items()}
+        if self._pose_model and by_id:
+            keypoints = self._stopwatch.call("pose model", self._pose_model, frame.image, list(by_id.values()))
+            by_id = dict(zip(by_id, map(outvoted, by_id.values(), keypoints), strict=True))
         sightings = self._sightings(frame, by_id, self._associator.posters)
         in_view = InView(frame, list(people.values()), [tracks[track_id] for track_id in people], is_second_look)
         for part in self._parts:
