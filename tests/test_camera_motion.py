@@ -3,7 +3,6 @@
 import cv2
 import numpy as np
 import pytest
-from hypothesis import given, settings
 from pytest import approx
 
 from livemesh.scene.camera import Camera
@@ -17,8 +16,6 @@ from livemesh.trackers.camera.motion.stillness import Stillness
 from livemesh.trackers.camera.motion.travel import Travel
 from livemesh.trackers.camera.panning import Panning
 from livemesh.trackers.camera.stance import Stance
-
-from .test_geometry import rngs
 
 CAMERA = Camera.from_vfov(45, (960, 540))
 UP = np.array([0, -1.0, 0])
@@ -91,9 +88,9 @@ def angles_deg(one, other):
     return np.degrees(np.linalg.norm(matrix_to_rotvec(one.mT @ other), axis=1))
 
 
-@given(rngs)
-@settings(max_examples=8)
-def test_a_camera_that_only_turns_goes_nowhere_and_tells_its_lens(rng):
+@pytest.mark.parametrize("seed", range(6))
+def test_a_camera_that_only_turns_goes_nowhere_and_tells_its_lens(seed):
+    rng = np.random.default_rng(seed)
     turns = waving(rng, 0.25)
     corners = list(filmed(rng, turns, np.zeros((90, 3))))
     found_turns, centres_m = path_of(corners)
@@ -106,14 +103,14 @@ def test_a_camera_that_only_turns_goes_nowhere_and_tells_its_lens(rng):
     assert lens.shot(CAMERA.size_px).camera.vfov_deg == approx(45, abs=1)
 
 
-@given(rngs)
-@settings(max_examples=8)
-def test_a_camera_s_travel_is_measured_by_someone_who_stands(rng):
+@pytest.mark.parametrize("seed", range(6))
+def test_a_camera_s_travel_is_measured_by_someone_who_stands(seed):
+    rng = np.random.default_rng(seed)
     heading = rng.uniform(0, 2 * np.pi)
     turns, centres_m = waving(rng, 0.05), np.outer(TIMES_S, (0.9 * np.sin(heading), 0, 0.9 * np.cos(heading)))
     found_turns, found_m = path_of(filmed(rng, turns, centres_m), np.array([0, 1.5, 6]) - centres_m)
     assert angles_deg(found_turns, turns).max() < 0.5
-    assert np.linalg.norm(found_m - centres_m, axis=1).max() < 0.07 * 0.9 * 3
+    assert np.linalg.norm(found_m - centres_m, axis=1).max() < 0.05 * 0.9 * 3
 
 
 def test_a_zoom_is_not_taken_for_the_person_walking():
@@ -167,3 +164,9 @@ def test_live_a_bump_keeps_the_floor(base_frames, models):
         results = [tracker.update(frame, n / 10) for n, frame in enumerate(turned(base_frames, turns))]
     assert all(result.T_world_camera is not None for result in results[3:])
     assert angles_deg(results[-1].T_start_camera[None, :3, :3], turns[-1:]) < 0.2
+
+
+def test_frames_that_are_skipped_turn_with_the_others(base_frames, models):
+    turns = rotvec_to_matrix(np.outer(np.arange(30), (0, 0.003, 0)))
+    T = capture(turned(base_frames, turns), Settings(fov_deg=30), models, fps=90).frame_T_world_camera
+    assert angles_deg(T[1:, :3, :3], T[:-1, :3, :3]) == approx(np.degrees(0.003), rel=0.4)

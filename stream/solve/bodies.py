@@ -27,6 +27,7 @@ from ...trackers.body.shape import Shape
 from ...trackers.body.smoothing import Smoother, SteadiedCamera
 from ...trackers.body.unseen import are_keypoints_free, rest, unseen_limbs
 from ...trackers.camera.shots import ShotTracker
+from ...trackers.people.pace import PACES
 from ..observation import Sightings
 from ..parts import parts_for
 from ..settings import Settings
@@ -96,7 +97,7 @@ class BodySolver:
         """A row for a frame in which the person was not seen, unless that has gone on too long."""
         if not 0 < time_s - self.seen_s <= COAST_S:
             return None
-        was_skipped = np.array([time_s - self.seen_s < self._solving.models.min_step_s])
+        was_skipped = np.array([time_s - self.seen_s < PACES[self._solving.models.quality].moment_s])
         first = np.zeros(1, int)
         stale = Gaps(np.array([frame]), np.array([time_s]), first, first, first, was_skipped).filled(self._last)
         return self._smoothed(replace(stale, trust=np.array([UNSEEN_TRUST])), R_start_camera)

@@ -9,6 +9,7 @@ from ...scene.arrays import Array
 from ...scene.body import BodyModel
 from ...scene.body_track import WINDOW_ROWS, BodyTrack
 from ...scene.camera_track import CameraTrack
+from ...scene.rotations import nearest_rotation
 from ...scene.storage import windows
 from ...trackers.camera.floor import Floor, HeightDrift, find_floor, rough_up
 from ...trackers.camera.motion.odometry import Leg, Odometry
@@ -16,6 +17,9 @@ from ...trackers.camera.motion.travel import Travel
 from ...trackers.camera.shots import Take
 from ...trackers.camera.stance import Stance
 from ..observation import Observation
+
+MAX_SKIP_S = 0.06
+"""A frame with no corners of its own was skipped if it comes this soon after one with some. Later, nothing moved."""
 
 
 class Turning(NamedTuple):
@@ -25,22 +29,27 @@ class Turning(NamedTuple):
     """(frames, 3, 3)"""
     legs: Sequence[Leg]
     """They hold every frame in turn, unless the camera is still."""
+    known: Array
+    """The frames whose pose was measured. The others were skipped, and lie between those."""
 
 
 def turning_of(take: Take, observations: Iterable[Observation], frames: range, cameras: CameraTrack) -> Turning:
     """`observations` are those of the take, and are read only if the camera moves. The take's lines are given their
     directions."""
-    turning = Turning(np.broadcast_to(np.eye(3), (len(frames), 3, 3)), [])
+    times_s = cameras.frame_time_s[frames.start : frames.stop]
+    turning = Turning(np.broadcast_to(np.eye(3), (len(frames), 3, 3)), [], np.arange(len(frames)))
     if take.has_moved:
         odometry = Odometry()
-        lenses = cameras.cameras(np.array(frames))
-        ends = (
-            odometry.update(seen.camera.corners, lens, seen.time_s)
-            for seen, lens in zip(observations, lenses, strict=True)
-        )
+        ends = []
+        is_measured = np.zeros(len(frames), bool)
+        for n, (seen, lens) in enumerate(zip(observations, cameras.cameras(np.array(frames)), strict=True)):
+            ends.append(odometry.update(seen.camera.corners, lens, seen.time_s))
+            is_measured[n] = seen.camera.corners is not None
         legs = [leg for leg in (*ends, odometry.finish()) if leg and len(leg.offsets)]
-        turning = Turning(np.concatenate([leg.R_start_camera for leg in legs]), legs)
-    times_s = cameras.frame_time_s[frames.start : frames.stop]
+        last_measured_s = np.maximum.accumulate(np.where(is_measured, times_s, -np.inf))
+        known = np.flatnonzero(is_measured | (times_s - last_measured_s > MAX_SKIP_S))
+        R_start_camera = np.concatenate([leg.R_start_camera for leg in legs])
+        turning = Turning(nearest_rotation(_between(R_start_camera, known)), legs, known)
     for cues in take.cues:
         take.gravity.add(cues, turning.R_start_camera[abs(times_s - cues.time_s).argmin()])
     return turning
@@ -67,11 +76,17 @@ def world_of(
     travel = Travel()
     centres_m = np.zeros((len(times_s), 3))
     if turning.legs:
-        centres_m = _centres_m(travel, turning.legs, times_s, stances.values(), up)
+        centres_m = _between(_centres_m(travel, turning.legs, times_s, stances.values(), up), turning.known)
     floor = find_floor(stances, R_start_camera, centres_m, lines, travel.ground_information(), sized_ids)
     if floor.footings and centres_m.any():
         centres_m = HeightDrift.removed(centres_m, times_s, stances, floor)
     return floor.T_upright_start @ poses(R_start_camera, centres_m), floor
+
+
+def _between(values: Array, known: Array) -> Array:
+    """The values of the `known` rows, and straight lines between them in the others."""
+    columns = values[known].reshape(len(known), -1).T
+    return np.column_stack([np.interp(np.arange(len(values)), known, each) for each in columns]).reshape(values.shape)
 
 
 def poses(rotations: Array, centres_m: Array) -> Array:
