@@ -24,6 +24,18 @@ class Evidence(NamedTuple):
     """The final lens, which may differ a little from the one that `Engine.see` was given."""
 
 
+class Fitted(NamedTuple):
+    """One person's bodies, with what the lifter says of the same sightings; see `Lifted`."""
+
+    bodies: Bodies
+    lifted: Array
+    """(n, 17, 3) the lifter's keypoints about their hips."""
+    keypoint_sd_m: Array
+    """(n, 17) the expected error of each keypoint about the hips."""
+    contact: Array
+    """(n, 12) the chance that each of `skeleton.CONTACTS` rests on something."""
+
+
 class Engine(Protocol):
     """Holds no state. Any method may be called from several threads at once."""
 
@@ -45,8 +57,8 @@ class Engine(Protocol):
     def guess_shape(self, evidence: Evidence, silhouette_widths: Array) -> Array:
         """(n, betas) from sightings whose silhouette_widths, at depth 1, were measured."""
 
-    def fit(self, evidence: Evidence, rotations: Array, betas: Array) -> tuple[Bodies, Array]:
-        """Bodies from the guessed rotations and the track's shape, and the lifter's skeletons about their hips."""
+    def fit(self, evidence: Evidence, rotations: Array, betas: Array) -> Fitted:
+        """Bodies from the guessed rotations and the track's shape."""
 
     def keep_limits(self, rotations: Array) -> None:
         """Put back, in place, any joint that blending between poses has bent as this body's cannot."""

@@ -1,10 +1,20 @@
 import numpy as np
+import pytest
 from pytest import approx
 
+from livemesh.engines.engine import Evidence
 from livemesh.engines.open import context
-from livemesh.engines.open.view import Rays
+from livemesh.engines.open.view import Rays, View
+from livemesh.scene.arrays import unit
 from livemesh.scene.rotations import rotvec_to_matrix
+from livemesh.scene.skeleton import CONTACTS, KEYPOINT_LANDMARKS, KEYPOINTS, indices
 from livemesh.trackers.body.history import History
+from livemesh.training.data.mocap import Mocap
+from livemesh.training.data.poses.contacts import contacts
+from livemesh.training.data.poses.drawn import drawn_clip
+from livemesh.training.data.poses.postures import POSTURES
+
+LIMBS = ("hip", "shoulder"), ("knee", "elbow"), ("ankle", "wrist")
 
 
 def rays_of(points):
@@ -18,3 +28,51 @@ def test_a_pan_is_not_taken_for_motion():
     rays = rays_of(np.random.default_rng(0).normal((0, 0, 4), 0.4, (33, 3)) @ R_start_camera)
     around = History().add(rays, times_s, np.zeros(70, int), times_s >= 0, R_start_camera)
     assert around[35] == approx(np.broadcast_to(rays.xy[35, context.POINTS], around[35].shape))
+
+
+@pytest.mark.parametrize("roll_rad", [0.7, np.pi / 2, np.pi])
+def test_the_features_are_the_same_however_the_camera_is_rolled(roll_rad):
+    rng = np.random.default_rng(0)
+    rays = rays_of(rng.normal((1, -0.5, 4), 0.4, (20, 33, 3)))
+    rays = rays._replace(inside=rng.random((20, 33)) < 0.8, hints=rng.normal(0, 0.1, (20, 33, 4)))
+    up, around = rng.normal(size=(20, 3)), rays.xy[:, None, context.POINTS] + rng.normal(0, 0.01, (20, 8, 13, 2))
+    R = rotvec_to_matrix(np.array([0, 0, roll_rad]))
+    hints = np.concatenate([rays.hints[..., :1], rays.hints[..., 1:] @ R.T], -1)
+    rolled = View.of(rays._replace(xy=rays.xy @ R[:2, :2].T, hints=hints), up @ R.T, around @ R[:2, :2].T)
+    view = View.of(rays, up, around)
+    assert rolled.features == approx(view.features, abs=1e-4)
+    assert rolled.R_camera_view == approx(R @ view.R_camera_view)
+
+
+@pytest.mark.parametrize(
+    ("name", "resting", "free"),
+    [
+        ("standing", "left_heel", "seat"),
+        ("kneeling", "left_knee", "back"),
+        ("on a chair", "seat", "left_knee"),
+        ("plank", "left_hand", "seat"),
+        ("supine", "seat", "left_knee"),
+        ("hanging", "left_hand", "left_heel"),
+        ("upside down", "left_hand", "left_heel"),
+    ],
+)
+def test_drawn_postures_rest_on_what_they_should(body, name, resting, free):
+    clips = [drawn_clip(POSTURES[name], body, np.random.default_rng(seed)) for seed in range(10)]
+    numbers = np.repeat(np.arange(10), [len(rotvecs) for rotvecs, _ in clips])
+    mocap = Mocap(*map(np.concatenate, zip(*clips, strict=True)), numbers, np.empty(0))
+    shares = dict(zip(CONTACTS, (contacts(body, mocap, np.arange(len(numbers))) > 0.5).mean(0), strict=True))
+    assert shares[resting] > 0.5 and shares[free] < 0.25
+
+
+def test_straight_limbs_read_straight_from_any_side_and_any_way_up(body, models):
+    n = 200
+    rotations = np.tile(np.eye(3), (n, 22, 1, 1))
+    rotations[:, 0] = rotvec_to_matrix(np.random.default_rng(0).normal(0, 2, (n, 3)))
+    betas = np.zeros((n, body.beta_count))
+    rays = rays_of(body.points(body.landmarks, rotations, betas, np.tile((0, 0, 4.0), (n, 1))))
+    rays = rays._replace(inside=rays.inside & np.isin(range(33), KEYPOINT_LANDMARKS))
+    evidence = Evidence(rays, View.of(rays), np.empty(0), [])
+    bodies = models.engine.fit(evidence, models.engine.guess(evidence)[0], betas).bodies
+    found = body.points(body.keypoints, *bodies)
+    top, middle, end = (found[:, indices(KEYPOINTS, *parts)] for parts in LIMBS)
+    assert np.median(np.degrees(np.arccos((unit(middle - top) * unit(end - middle)).sum(-1))), 0).max() < 10

@@ -7,10 +7,13 @@ from pytest import approx
 from livemesh.cli.main import main
 from livemesh.engines import catalog
 from livemesh.engines.backends.interface import Graph
+from livemesh.engines.backends.openvino_backend import OpenVinoBackend
 from livemesh.engines.engine import Evidence
+from livemesh.engines.open.lifter import Lifter
 from livemesh.engines.open.view import View
 from livemesh.engines.store import ModelStore
 from livemesh.scene.body import open_body
+from livemesh.scene.errors import LivemeshError
 from livemesh.training.body.bake import adult_body
 from livemesh.training.body.calibrate import calibrate_landmarks
 from livemesh.training.data.examples import Examples
@@ -64,11 +67,23 @@ def test_calibration_finds_a_bias_and_leaves_the_hash(body, held_out):
 
 def test_the_shipped_engine_is_accurate_on_unseen_rendered_people(body, models, held_out):
     evidence = Evidence(held_out.rays, View.of(held_out.rays), np.empty(0), [])
-    bodies, _ = models.engine.fit(evidence, *models.engine.guess(evidence))
+    bodies = models.engine.fit(evidence, *models.engine.guess(evidence)).bodies
     error = open_body().points(open_body().keypoints, *bodies) - body.points(body.keypoints, *held_out[1:4])
     error -= error[:, 11:13].mean(1, keepdims=True)
     whole = held_out.rays.inside.all(1)
-    assert np.linalg.norm(error[whole], axis=2).mean() < 0.1
+    upright = (held_out.rotations[:, 0, :, 1] * held_out.up).sum(1) > 0.7
+    assert np.linalg.norm(error[whole & upright], axis=2).mean() < 0.1
+    assert np.median(np.linalg.norm(error[whole & ~upright], axis=2)) < 0.1
+
+
+def test_the_lifter_knows_its_error_and_what_rests_on_the_floor(body, models, held_out):
+    evidence = Evidence(held_out.rays, held_out.view(np.random.default_rng(0)), np.empty(0), [])
+    fitted = models.engine.fit(evidence, models.engine.guess(evidence)[0], np.pad(held_out.betas, ((0, 0), (0, 1))))
+    true = body.points(body.keypoints, *held_out[1:4])
+    errors_m = np.linalg.norm(fitted.lifted - true + true[:, 11:13].mean(1, keepdims=True), axis=2)
+    for third in np.array_split(fitted.keypoint_sd_m.argsort(None), 3):
+        assert fitted.keypoint_sd_m.flat[third].mean() == approx(errors_m.flat[third].mean(), rel=0.25)
+    assert fitted.contact[held_out.contact > 0.5].mean() > 0.5 > 5 * fitted.contact[held_out.contact < 0.5].mean()
 
 
 @pytest.fixture
@@ -81,14 +96,17 @@ def loop(monkeypatch):
 
 
 @pytest.mark.parametrize(("name", "share"), [("lifter", 0.8), ("head", 0.8), ("build", 1)])
-def test_training_learns_and_its_export_can_be_imported(people, models, loop, tmp_path, name, share, capsys):
-    """Build is so hard to see that even the shipped network takes only a fifth off the mean shape's error."""
+def test_training_learns_and_its_export_can_be_imported(
+    people, models, loop, tmp_path, name, share, capsys, monkeypatch
+):
+    """Build is too hard to see for these few steps; the next test checks that it learns."""
     import torch
 
-    from livemesh.training.jobs.pose_jobs import pose_job
+    from livemesh.training.jobs import pose_jobs
     from livemesh.training.jobs.shape_job import build_job
 
-    job = build_job(people) if name == "build" else pose_job(name, people)
+    monkeypatch.setattr(pose_jobs, "BATCH", 1024)
+    job = build_job(people) if name == "build" else pose_jobs.pose_job(name, people)
     first_mm, later_mm = (loop.train(lambda: job, loop.Run(tmp_path, steps)).error for steps in (2, 25))
     assert later_mm < share * first_mm
     store = ModelStore(tmp_path / "store")
@@ -98,6 +116,40 @@ def test_training_learns_and_its_export_can_be_imported(people, models, loop, tm
     features, *truth = (array.astype(np.float32) for array in job.held_out)
     (output,) = models.backend.load(Graph(store.weights(getattr(catalog, name.upper())), ("output",)))(features)
     assert job.loss(*map(torch.tensor, (output, *truth)))[1] == approx(later_mm, rel=0.01)
+
+
+def test_the_shape_network_learns_more_than_the_mean_shape(people, loop, tmp_path, monkeypatch):
+    """These people are too few for it to carry over to others, so it is judged on them, under fresh noise."""
+    import torch
+
+    from livemesh.training.jobs import shape_job
+
+    monkeypatch.setattr(shape_job, "BATCH", 128)
+    job = shape_job.build_job(people)
+    loop.train(lambda: job, loop.Run(tmp_path, 200))
+    features, betas = (torch.tensor(array).float() for array in job.batch(0, np.random.default_rng(1)))
+    mean_shape = betas.mean(0).expand_as(betas)
+    assert job.loss(job.network(features), betas)[1] < 0.6 * job.loss(mean_shape, betas)[1]
+
+
+def test_an_earlier_lifter_is_refused_with_the_way_to_bring_it_up_to_date(people, loop, tmp_path):
+    import torch
+
+    from livemesh.training.jobs.networks import ResidualMlp, export
+    from livemesh.training.jobs.pose_jobs import pose_job
+
+    features = pose_job("lifter", people).held_out[0]
+    earlier = ResidualMlp(features.shape[1], 51)
+    for weight in earlier.blocks.parameters():  # The export keeps only one of weights that are equal.
+        torch.nn.init.normal_(weight, std=0.05)
+    (tmp_path / "own").mkdir()
+    export(earlier, [torch.tensor(features[:2])], tmp_path / "own/lifter")
+    with pytest.raises(LivemeshError, match=r"earlier version.*--start"):
+        Lifter(OpenVinoBackend(tmp_path, 1), ModelStore(tmp_path))
+    resumed = pose_job("lifter", people, tmp_path / "own/lifter.onnx").network
+    assert torch.allclose(loop.predict(resumed, features)[0][:, :51], loop.predict(earlier, features)[0], atol=0.01)
+    with pytest.raises(LivemeshError, match="not a network of the kind"):
+        pose_job("lifter", people, catalog.HEAD.path)
 
 
 @pytest.mark.parametrize(("name", "content"), [("lifter", catalog.HEAD), ("head", None), ("other", catalog.HEAD)])

@@ -54,12 +54,13 @@ def _add_train(train: ArgumentParser) -> None:
     face.add_argument("--count", type=_count, default=3000, metavar="N", help=f"faces to render ({_DEFAULT})")
     render = step("render", "show rendered people to the landmark network", _studio, store)
     render.add_argument("--count", type=_count, default=115_000, metavar="N", help=_DEFAULT)
+    render.add_argument("--no-silhouettes", action="store_true", help="a third quicker, but of no use to `train build`")
     step("landmarks", "fit open_body.npz's landmark regressor to the rendered people", _people)
-    step("head", "train head.onnx", _people, _loop("16000"))
+    step("head", "train head.onnx", _people, _start, _loop("8000"))
     step("build", "train build.onnx", _people, _loop("2000"))
 
-    lifter_steps = _loop("16000 with --people, 8000 with --small, else 400 epochs")
-    lifter = step("lifter", "train lifter.onnx on rendered people, or ExtraPose as published", lifter_steps)
+    lifter_steps = _loop("8000 with --people or --small, else 400 epochs")
+    lifter = step("lifter", "train lifter.onnx on rendered people, or ExtraPose as published", lifter_steps, _start)
     ablation = step("ablation", "train and score each row of ExtraPose's ablation", _loop("400 epochs; --small 8000"))
     for command in (lifter, ablation):
         data = command.add_mutually_exclusive_group(required=True)
@@ -109,6 +110,10 @@ def _loop(usual_steps: str) -> Callable[[ArgumentParser], None]:
 
 def _people(command: ArgumentParser) -> None:
     command.add_argument("--people", type=Path, required=True, metavar="DIR", help="what `train render` wrote")
+
+
+def _start(command: ArgumentParser) -> None:
+    command.add_argument("--start", type=Path, metavar="FILE", help="an earlier .onnx file to go on from")
 
 
 def _studio(command: ArgumentParser) -> None:

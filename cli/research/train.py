@@ -21,7 +21,7 @@ from ...training.data.render import Seen, render_people
 if TYPE_CHECKING:
     from ...training.jobs.loop import Job, Run
 
-_USUAL_STEPS = {"lifter": 16_000, "head": 16_000, "build": 2000, "humanfov": 1500, "camerahmr": 5000, "densekp": 5000}
+_USUAL_STEPS = {"lifter": 8000, "head": 8000, "build": 2000, "humanfov": 1500, "camerahmr": 5000, "densekp": 5000}
 _TRAINING_POSES = 300_000
 _HELD_OUT_POSES = 10_000
 _EXTRAPOSE = "small", "hourglass", "no_camera", "no_bones", "no_direction_loss", "mixture", "poses", "fixed_bones"
@@ -38,7 +38,8 @@ def train(options: Namespace) -> None:
             case "face":
                 _face(options)
             case "render":
-                render_people(options.out, options.mocap, options.backgrounds, options.count, Models(options.models))
+                studio = options.mocap, options.backgrounds
+                render_people(options.out, *studio, options.count, Models(options.models), not options.no_silhouettes)
             case "pictures":
                 _pictures(options)
             case "landmarks":
@@ -103,7 +104,7 @@ def _job(options: Namespace) -> "Callable[[], Job]":
 
         if flags := _given(options, _EXTRAPOSE):
             raise LivemeshError(f"{flags} is for the published lifter, which takes --mocap or --h36m")
-        return partial(pose_job, options.step, options.people)
+        return partial(pose_job, options.step, options.people, options.start)
     if options.step == "build":
         from ...training.jobs.shape_job import build_job
 
@@ -138,6 +139,8 @@ def _extrapose(options: Namespace) -> None:
 
     if options.hourglass and not options.h36m:
         raise LivemeshError("--hourglass needs --h36m")
+    if vars(options).get("start"):
+        raise LivemeshError("--start needs --people")
     poses = options.poses or _TRAINING_POSES
     training, held_out = (
         skeletons.from_h36m(options.h36m, split, options.hourglass)

@@ -14,7 +14,7 @@ from ...scene.camera import NEAR_M, Camera
 from ...scene.region import Crops
 from ...scene.skeleton import BODY_JOINTS, KEYPOINT_LANDMARKS, LANDMARKS, indices
 from ..backends.interface import Backend, Network
-from ..engine import Evidence
+from ..engine import Evidence, Fitted
 from ..fitting.fitter import Targets, placed
 from ..open.engine import OpenEngine
 from ..open.head import Head
@@ -106,14 +106,14 @@ class CameraHmrEngine:
     def keep_limits(self, rotations: Array) -> None:
         """Nothing is clamped, because SMPL's joints are not true hinges."""
 
-    def fit(self, evidence: Evidence, rotations: Array, betas: Array) -> tuple[Bodies, Array]:
+    def fit(self, evidence: Evidence, rotations: Array, betas: Array) -> Fitted:
         lifted = self._lifter(evidence.view, self.body.bone_lengths_m(betas))
         # The track's shape is not quite this frame's, so the body is moved to cover the same pixels.
         keypoints = self.body.points(self.body.keypoints, *self._regressed(evidence)[0])
         bodies = self._placed(rotations, betas, keypoints[..., :2] / keypoints[..., 2:].clip(NEAR_M))
         if self._refiner:
-            bodies, _ = self._refiner.smplify.posed(bodies, _observations(evidence), lifted)
-        return bodies, lifted
+            bodies, _ = self._refiner.smplify.posed(bodies, _observations(evidence), lifted.keypoints)
+        return Fitted(bodies, *lifted)
 
     def _regressed(self, evidence: Evidence) -> tuple[Bodies, Array]:
         """CameraHMR's own bodies, and which of them are sound.

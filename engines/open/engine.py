@@ -8,12 +8,11 @@ import numpy as np
 
 from ...scene.arrays import Array, Image
 from ...scene.body import BodyModel, PointSet, open_body
-from ...scene.body_track import Bodies
 from ...scene.camera import Camera
 from ...scene.rotations import matrix_to_rotvec, rotvec_to_matrix, shortest_turn
 from ...scene.skeleton import BODY_JOINTS, KEYPOINT_LANDMARKS, KEYPOINTS, LANDMARKS, indices
 from ..backends.interface import Backend
-from ..engine import Evidence
+from ..engine import Evidence, Fitted
 from ..fitting.fitter import Priors, Targets, fit, placed
 from ..store import ModelStore
 from ..vision.humanfov import HumanFov
@@ -32,6 +31,9 @@ _LANDMARK_M[: LANDMARKS.index("left_shoulder")] = 0.05  # The face's many points
 _LANDMARK_M[indices(LANDMARKS, "hip", "pinky", "index", "thumb", "heel", "toe")] = 0.045
 _HIDDEN_FACTOR = 4.0
 """How many times its usual deviation a wholly occluded landmark has."""
+_SEEN_SIZE = 0.991
+"""The landmark network draws people this much of their true size, by the median over rendered people, because it pulls
+doubtful points inwards. That would put them too far away."""
 _LIFTED_M = np.array([0.02, 0.02, 0.014])
 _TURN_RAD = np.full((len(BODY_JOINTS), 3), 0.15)
 _TURN_RAD[indices(BODY_JOINTS, "spine1", "spine2", "spine3", "collar")] = 0.06
@@ -76,13 +78,21 @@ def targets(rays: Rays, lifted: Array) -> Targets:
     seen = slice(len(LANDMARKS))
     count = len(LANDMARKS) + len(KEYPOINTS)
     wanted = Targets(np.zeros((n, count, 2)), np.zeros((n, count)), np.zeros((n, count, 3)), np.zeros((n, count, 3)))
-    wanted.rays[:, seen] = rays.xy
+    wanted.rays[:, seen] = _at_true_size(rays)
     wanted.ray_weights[:, seen] = rays.inside / (_LANDMARK_M * _HIDDEN_FACTOR ** (1 - rays.visibility))
     wanted.positions[:, seen.stop :] = lifted
     wanted.position_weights[:, seen.stop :] = (
         _LIFTED_BASE_WEIGHT + _LIFTED_VISIBLE_WEIGHT * rays.visibility[:, KEYPOINT_LANDMARKS, None]
     ) / _LIFTED_M
     return wanted
+
+
+def _at_true_size(rays: Rays) -> Array:
+    """The rays, spread about their centre by what the landmark network takes off. Only it gives hints."""
+    inside = rays.inside[..., None]
+    centre = (inside * rays.xy).sum(1, keepdims=True) / inside.sum(1, keepdims=True).clip(1)
+    sizes = np.where(rays.hints.any((1, 2), keepdims=True), _SEEN_SIZE, 1)
+    return np.asarray(centre + (rays.xy - centre) / sizes)
 
 
 def _keep_limits(rotations: Array) -> None:
@@ -142,8 +152,8 @@ class OpenEngine:
     def keep_limits(self, rotations: Array) -> None:
         _keep_limits(rotations)
 
-    def fit(self, evidence: Evidence, rotations: Array, betas: Array) -> tuple[Bodies, Array]:
+    def fit(self, evidence: Evidence, rotations: Array, betas: Array) -> Fitted:
         lifted = self._lifter(evidence.view, self.body.bone_lengths_m(betas))
-        wanted = targets(evidence.rays, lifted)
+        wanted = targets(evidence.rays, lifted.keypoints)
         start = placed(self.body, self._points, rotations, betas, wanted)
-        return fit(self.body, self._points, start, wanted, PRIORS, STEPS), lifted
+        return Fitted(fit(self.body, self._points, start, wanted, PRIORS, STEPS), *lifted)

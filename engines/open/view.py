@@ -2,6 +2,7 @@
 
 Turning the camera makes a person at the edge of a wide picture look as they would in its middle, so the networks
 learn each pose once. What that removes (where the person is, and how large) comes back as CameraHMR's box token.
+That camera also rolls until the person stands upright, so the features are the same whichever way up the picture is.
 """
 
 from typing import NamedTuple
@@ -10,7 +11,7 @@ import numpy as np
 
 from ...scene.arrays import Array, doubles, kernel
 from ...scene.camera import Camera
-from ...scene.rotations import shortest_turn
+from ...scene.rotations import rotvec_to_matrix, shortest_turn
 from ...scene.skeleton import LANDMARKS, indices, mirror_order
 from ..vision.landmarker import DEPTH, PIXEL, VISIBILITY, WORLD
 from . import context
@@ -25,6 +26,11 @@ _ORIGINS = indices(
     *("right_hip", "left_hip", "hip", "knee", "ankle", "ankle"),
 )
 """Each landmark is also given relative to this one, so that small parts such as face and hands are not lost."""
+_UPRIGHT_POINTS = indices(LANDMARKS, "nose", "eye", "ear", "shoulder", "hip", "knee", "ankle")
+_UPRIGHT_HEIGHTS_M = np.repeat([0.65, 0.47, -0.04, -0.42, -0.8], [5, 2, 2, 2, 2])
+_UPRIGHT_WEIGHTS = np.repeat([0.3, 1, 1, 0.3, 0.15], [5, 2, 2, 2, 2])
+"""Upright is the way in which these points' heights, when standing, rise in the picture. The trunk outweighs the legs,
+so that a body that is folded in two still has such a way."""
 _MOVE_GAINS = 2 / np.sqrt(abs(context.OFFSETS_S))
 
 _DIRECTION_SOFTENING = 0.1
@@ -101,7 +107,10 @@ class View(NamedTuple):
         n = len(rays.xy)
         share = (inside + 1e-6) / (inside + 1e-6).sum(1, keepdims=True)
         centre = (share * rays.xy).sum(1)
-        R_camera_view = shortest_turn(np.array([0.0, 0, 1]), np.column_stack([centre, np.ones(n)]))
+        R_camera_facing = shortest_turn(np.array([0.0, 0, 1]), np.column_stack([centre, np.ones(n)]))
+        R_facing_view = _upright_roll(_turned(rays.xy[:, _UPRIGHT_POINTS], R_camera_facing), share[:, _UPRIGHT_POINTS])
+        R_camera_view = R_camera_facing @ R_facing_view
+        centre = (centre[:, None] @ R_facing_view[:, :2, :2])[:, 0]
         points = np.concatenate([_turned(rays.xy, R_camera_view), rays.hints[..., :1]], -1)
         now = np.where(inside, points[..., :2], np.nan)[:, context.POINTS]
         points -= (share * points).sum(1, keepdims=True)
@@ -112,7 +121,7 @@ class View(NamedTuple):
         each = [
             points * (1, 1, _DEPTH_GAIN),
             direction,
-            _WORLD_GAIN * rays.hints[..., 1:],
+            _WORLD_GAIN * rays.hints[..., 1:] @ R_facing_view,
             rays.visibility[..., None],
             inside,
         ]
@@ -133,9 +142,23 @@ class View(NamedTuple):
             motion.reshape(n, -1).clip(-_MAX_FEATURE, _MAX_FEATURE),
         )
 
+    @classmethod
+    def of_nobody(cls, n: int) -> "View":
+        """Features of the right shape, to try a network with."""
+        each = n, len(LANDMARKS)
+        return cls.of(Rays(np.zeros((*each, 2)), np.zeros(each, bool), np.zeros(each), np.zeros((*each, 4))))
+
     @property
     def features(self) -> Array:
         return np.concatenate([self.posture, self.motion], 1)
+
+
+def _upright_roll(xy: Array, shares: Array) -> Array:
+    """(n, 3, 3) the roll about the line of sight of a camera to which the `_UPRIGHT_POINTS` stand upright."""
+    weights = shares[..., 0] * _UPRIGHT_WEIGHTS
+    mean_height_m = weights @ _UPRIGHT_HEIGHTS_M / weights.sum(1)
+    x, y = np.einsum("nk,nka->an", weights * (_UPRIGHT_HEIGHTS_M - mean_height_m[:, None]), xy)
+    return rotvec_to_matrix(np.arctan2(x, -y)[:, None] * (0, 0, 1))
 
 
 def _turned(xy: Array, R_camera_view: Array) -> Array:

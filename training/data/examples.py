@@ -1,7 +1,8 @@
 """Endless training examples, from a finite number of rendered people.
 
 Each rendered person gives one real set of the landmark network's mistakes. An example moves that person a little,
-changes their shape, and makes the same mistakes about the new pose.
+changes their shape, and makes the same mistakes about the new pose. Some examples are shown as COCO's keypoints alone,
+and most of those are of people who were only posed, not rendered.
 """
 
 from typing import NamedTuple
@@ -13,11 +14,12 @@ from ...engines.open.view import Rays, View, in_picture
 from ...scene.arrays import Array
 from ...scene.body import BodyModel
 from ...scene.rotations import rotvec_to_matrix
-from ...scene.skeleton import BODY_JOINTS, LANDMARKS, indices, mirror_order
+from ...scene.skeleton import BODY_JOINTS, CONTACTS, LANDMARKS, indices, mirror_order
 from ...trackers.body.flips import SWAPS, relabelled
-from .mocap import mirrored
-from .neighbours import seen_around
-from .render import Seen
+from .detections import detected
+from .mocap import Z, mirrored, turn
+from .neighbours import glitches, seen_around
+from .render import Moving, Seen
 
 _HIPS = indices(LANDMARKS, "hip")
 _TRUNK_AND_LIMBS = np.arange(len(LANDMARKS)) >= LANDMARKS.index("left_shoulder")
@@ -43,7 +45,10 @@ _WORLD_HINT_GAINS = 0.85, 1.15
 _HINT_DROPOUT = 0.1
 _MAX_UP_NOISE = 0.05
 _UP_DROPOUT = 0.4
-"""Gains are ranges to draw from, and a dropout is the chance that an input is withheld."""
+_SIDEWAYS_CHANCE = 0.05
+"""Gains are ranges to draw from, and a dropout is the chance that an input is withheld. A video that is stored
+on its side has an up vector that is wrong by right angles."""
+_STAYS_MISSING_CHANCE = 0.5
 _MIN_DEPTH_M = 0.1
 
 
@@ -62,6 +67,8 @@ class Examples(NamedTuple):
     """See `scenes.travel_m`."""
     points: Array
     """(n, 33, 3) where the landmarks truly are."""
+    contact: Array
+    """See `contacts.contacts`."""
 
     @classmethod
     def of(cls, seen: Seen, body: BodyModel) -> "Examples":
@@ -72,17 +79,45 @@ class Examples(NamedTuple):
         options = (relabelled(rays, np.full(len(seen), labelling)) for labelling in range(len(SWAPS)))
         misses = np.array([(np.linalg.norm(option.xy - true, axis=2) * option.inside).sum(1) for option in options])
         misses[1:] *= _FLIP_PENALTY  # Only a clear flip shows as a jump.
-        half_size = seen.size_px / 2 / seen.focal_px[:, None]
-        mended = relabelled(rays, misses.argmin(0))
-        return cls(mended, seen.rotations, seen.betas, seen.transl, half_size, seen.up, seen.travel_m, points)
+        return cls._with(relabelled(rays, misses.argmin(0)), seen, points)
+
+    @classmethod
+    def faultless(cls, people: Moving, body: BodyModel) -> "Examples":
+        """People who were not rendered, with their true rays and no hints."""
+        points = body.points(body.landmarks, people.rotations, people.betas, people.transl)
+        each = points.shape[:2]
+        return cls._with(
+            Rays(_at_depth_1(points), np.ones(each, bool), np.ones(each), np.zeros((*each, 4))), people, points
+        )
+
+    @classmethod
+    def _with(cls, rays: Rays, people: Moving, points: Array) -> "Examples":
+        half_size = people.size_px / 2 / people.focal_px[:, None]
+        bodies = people.rotations, people.betas, people.transl
+        return cls(rays, *bodies, half_size, people.up, people.travel_m, points, people.contact)
+
+    def joined(self, other: "Examples") -> "Examples":
+        rays = Rays(*map(np.concatenate, zip(self.rays, other.rays, strict=True)))
+        return Examples(rays, *map(np.concatenate, zip(self[1:], other[1:], strict=True)))
 
     def take(self, rows: Array) -> "Examples":
         return Examples(self.rays.take(rows), *(part[rows] for part in self[1:]))
 
     def mirrored(self) -> "Examples":
         twins = self.travel_m[:, :, mirror_order(context.NAMES)], self.points[:, mirror_order(LANDMARKS)]
-        transl, *vectors = (part * (-1, 1, 1) for part in (self.transl, self.up, *twins))
-        return Examples(self.rays.mirrored(), mirrored(self.rotations), self.betas, transl, self.half_size, *vectors)
+        transl, up, travel_m, points = (part * (-1, 1, 1) for part in (self.transl, self.up, *twins))
+        bodies = mirrored(self.rotations), self.betas, transl
+        contact = self.contact[:, mirror_order(CONTACTS)]
+        return Examples(self.rays.mirrored(), *bodies, self.half_size, up, travel_m, points, contact)
+
+    def as_keypoints(self, rows: slice, rng: np.random.Generator) -> "Examples":
+        """The examples, with those `rows` as another program's detector would give them."""
+        rays = Rays(*(part.copy() for part in self.rays))
+        for whole, part in zip(
+            rays, detected(Rays(*(part[rows] for part in rays)), self.points[rows], rng), strict=True
+        ):
+            whole[rows] = part
+        return self._replace(rays=rays)
 
     def varied(self, body: BodyModel, rng: np.random.Generator) -> "Examples":
         """The examples augmented: a nearby pose, shape and viewpoint, with the same mistakes and fresh noise."""
@@ -128,16 +163,24 @@ class Examples(NamedTuple):
         up = (self.up[:, None] @ orbit.mT + rng.normal(size=(n, 1, 3)) * each(0, _MAX_UP_NOISE)) * (
             each(0, 1) > _UP_DROPOUT
         )
+        up = up @ turn(Z, rng.integers(1, 4, n) * (rng.random(n) < _SIDEWAYS_CHANCE) * np.pi / 2)
         travel_m = (self.travel_m.reshape(n, -1, 3) @ orbit.mT * growth[:, None, None]).reshape(self.travel_m.shape)
         rays = Rays(xy, inside, visibility, hints)
-        return Examples(rays, rotations, betas, transl, self.half_size, up[:, 0], travel_m, points)
+        return Examples(rays, rotations, betas, transl, self.half_size, up[:, 0], travel_m, points, self.contact)
 
     def view(self, rng: np.random.Generator) -> View:
         """The networks' features, with the context that a file, a live source or a photograph would give."""
-        xy = seen_around(self.points[:, context.POINTS], self.rays.xy[:, context.POINTS], self.travel_m, rng)
+        points = self.points[:, context.POINTS]
+        is_inside = self.rays.inside[:, context.POINTS]
+        now = np.where(is_inside[..., None], self.rays.xy[:, context.POINTS], _at_depth_1(points))
+        slips = glitches(points, rng)
+        around = seen_around(points, now, self.travel_m, rng) + slips[:, 1:]
         corner = self.half_size[:, None, None]
-        xy[~in_picture(xy + corner, 2 * corner)] = np.nan
-        return View.of(self.rays, self.up, xy)
+        is_missed = ~is_inside[:, None] & (rng.random(around.shape[:3]) < _STAYS_MISSING_CHANCE)
+        around[is_missed | ~in_picture(around + corner, 2 * corner)] = np.nan
+        xy = self.rays.xy.copy()
+        xy[:, context.POINTS] += slips[:, 0]
+        return View.of(self.rays._replace(xy=xy), self.up, around)
 
 
 def _at_depth_1(points: Array) -> Array:

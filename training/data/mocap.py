@@ -17,7 +17,7 @@ MIRROR = np.array([1, -1, -1])
 """What reflecting left and right does to a rotation vector."""
 
 # The capture's joints, in its order.
-_CAPTURED = (
+CAPTURED = (
     *("pelvis", "spine1", "spine3", "neck", "head"),
     *(f"{side}_{part}" for side in ("left", "right") for part in ("shoulder", "elbow", "wrist")),
     *(f"{side}_{part}" for side in ("left", "right") for part in ("hip", "knee", "ankle")),
@@ -25,7 +25,7 @@ _CAPTURED = (
 RATE_HZ = 30
 LEG_M = 0.819
 """The capture's thigh and shin."""
-_FRAME_STEP = 3
+FRAME_STEP = 3
 _CLUSTERS = 400
 
 _BORROWED_ARMS_CHANCE = 0.25
@@ -70,11 +70,11 @@ class Mocap:
                 places.append(clip["root_pos"])
         captured = np.concatenate(clips)
         numbers = np.repeat(np.arange(len(clips)), [len(clip) for clip in clips])
-        return cls(captured, np.concatenate(places), numbers, _rarity(retargeted(captured[::_FRAME_STEP])))
+        return cls(captured, np.concatenate(places), numbers, _rarity(retargeted(captured[::FRAME_STEP])))
 
     def draw(self, n: int, rng: np.random.Generator) -> Array:
         """The numbers of `n` random frames."""
-        return _FRAME_STEP * rng.choice(len(self.chance), n, p=self.chance) + len(self.clip) * rng.integers(2, size=n)
+        return FRAME_STEP * rng.choice(len(self.chance), n, p=self.chance) + len(self.clip) * rng.integers(2, size=n)
 
     def at(self, frames: Array) -> tuple[Array, Array]:
         """(n, 22, 3, 3) rotations as they were captured, and (n, 3) places of the pelvis."""
@@ -91,11 +91,14 @@ class Mocap:
         return np.where((then == rows + steps) & (self.clip[then] == self.clip[rows]), frames + steps, -1)
 
     def dressed(self, frames: Array, gesturing: Array, rng: np.random.Generator) -> Array:
-        """(n, 22, 3, 3) rotations with what the capture lacks. `gesturing` is each one's chance of a new gesture."""
+        """(n, 22, 3, 3) rotations with what the capture lacks. `gesturing` is each one's chance of a new gesture.
+
+        Those with no chance of one keep their own arms.
+        """
         n = len(frames)
         rotations = self.at(frames)[0]
         arms = indices(BODY_JOINTS, "shoulder", "elbow", "wrist")
-        borrowing = np.flatnonzero(rng.random(n) < _BORROWED_ARMS_CHANCE)[:, None]
+        borrowing = np.flatnonzero(rng.random(n) < _BORROWED_ARMS_CHANCE * (gesturing > 0))[:, None]
         rotations[borrowing, arms] = rotations[rng.integers(n, size=borrowing.shape), arms]
         for _ in range(2):  # Each round dresses the left arm, then mirrors the body.
             _dress_left_arm(rotations, rng.random(n) < gesturing, rng)
@@ -108,7 +111,7 @@ class Mocap:
 def retargeted(captured: Array) -> Array:
     """The capture's (n, 17, 3) rotation vectors as (n, 22, 3) of ours."""
     rotvecs = np.zeros((len(captured), len(BODY_JOINTS), 3), np.float32)
-    rotvecs[:, indices(BODY_JOINTS, *_CAPTURED)] = captured
+    rotvecs[:, indices(BODY_JOINTS, *CAPTURED)] = captured
     waist = indices(BODY_JOINTS, "spine1", "spine2")  # The capture bends at one point, between these two.
     rotvecs[:, waist] = rotvecs[:, waist[:1]] * np.array(_WAIST_SHARES)
     return rotvecs

@@ -21,6 +21,12 @@ LIVE = 0.35
 MOVING_CAMERAS = 0.3
 """The shares of the examples that have no context, only the past, and a camera that moves."""
 
+_GLITCHY = 0.15
+_GLITCH_CHANCE = 0.03
+_GLITCH_M = 0.15
+_MAX_JITTER_M = 0.015
+"""In that share of the examples the joints jitter, and now and then one jumps."""
+
 _MAX_TRACK_REACH_S = 8
 _SHAKE = 0.3
 _MEAN_PAN = 0.12
@@ -44,6 +50,17 @@ def seen_around(points: Array, xy: Array, travel_m: Array, rng: np.random.Genera
     known = (kind > PHOTOGRAPHS) & (-reach_s[0] < OFFSETS_S) & (reach_s[1] * (kind > PHOTOGRAPHS + LIVE) > OFFSETS_S)
     around[~known | (rng.random(known.shape) < _FRAME_DROPOUT)] = np.nan
     return np.asarray(around + pan[:, :, None])
+
+
+def glitches(points: Array, rng: np.random.Generator) -> Array:
+    """(n, 1 + offsets, points, 2) mistakes in the rays that last for one frame: the rendered one, then its context."""
+    n, count, _ = points.shape
+    slips = np.zeros((n, 1 + len(OFFSETS_S), count, 2))
+    rows = np.flatnonzero(rng.random(n) < _GLITCHY)
+    shape = len(rows), *slips.shape[1:3]
+    sds_m = np.where(rng.random(shape) < _GLITCH_CHANCE, _GLITCH_M, rng.uniform(0, _MAX_JITTER_M, (len(rows), 1, 1)))
+    slips[rows] = rng.normal(size=(*shape, 2)) * (sds_m / points[rows, None, :, 2].clip(_MIN_DEPTH_M))[..., None]
+    return slips
 
 
 @kernel

@@ -7,6 +7,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Self
 
 import cv2
 import numpy as np
@@ -23,13 +24,16 @@ from ...scene.errors import LivemeshError
 from ...scene.files import atomic_path
 from ...scene.raster import Mesh, draw_meshes, vertex_normals
 from ...scene.region import Region
-from ...scene.skeleton import BODY_JOINTS, JOINTS, LANDMARKS, indices
+from ...scene.skeleton import BODY_JOINTS, CONTACTS, JOINTS, LANDMARKS, indices
 from ..body.bake import adult_body
 from .mocap import Mocap, Z, turn
+from .poses.contacts import contacts
+from .poses.drawn import completed
 from .scenes import Staged, stage, travel_m
 from .wardrobe import Outfit, Wardrobe, lit
 
 _PEOPLE_PER_PART = 5000
+_POSED_PER_RENDERED = 3
 _PEOPLE_PER_OUTFIT = 8
 _HIPS = indices(LANDMARKS, "hip")
 _SHOULDERS = indices(LANDMARKS, "shoulder")
@@ -43,50 +47,85 @@ _PICTURE_REACH = 0.62
 _MIN_PICTURE_PX = 8
 _FINGER_CURLS_RAD = -0.1, 0.1, 1.2
 _OCCLUDER_CHANCE = 0.15
+_SMEAR_CHANCE = 0.15
+_MAX_SMEAR = 0.03
+"""The longest motion blur, as a share of the picture's side."""
 _RADIUS_MARGIN = 1.03
 _CLOSE_UP_REACH = 1.3
 _REGION_JITTER = 0.025
 
 
 @dataclass(frozen=True)
-class Seen(Staged):
-    """Rendered people, with what the landmark network said of each. The fields' names are the keys of the files."""
+class Moving(Staged):
+    """People in the middle of a clip. The fields' names are the keys of the files."""
 
-    landmarks: Array
-    """(n, 33, 7) as `Landmarker` gives them."""
-    outline: Array
-    """(n, stations, 3) silhouette widths; NaN if the person was not clear enough to measure."""
     travel_m: Array
     """See `scenes.travel_m`."""
+    contact: Array
+    """See `contacts.contacts`."""
 
-    def rays(self) -> Rays:
-        size_px = self.size_px[:, None]
-        focal_px = self.focal_px[:, None, None]
-        return Rays.of((self.landmarks[..., PIXEL] - size_px / 2) / focal_px, self.landmarks, focal_px, size_px)
+    @staticmethod
+    def drawn(body: BodyModel, mocap: Mocap, n: int, rng: np.random.Generator) -> "Moving":
+        staged = stage(body, mocap, n, rng)
+        contact = contacts(body, mocap, staged.mocap_frame)
+        return Moving(**vars(staged), travel_m=travel_m(body, mocap, staged, rng), contact=contact)
 
     def save(self, path: Path) -> None:
         with atomic_path(path) as partial:
             np.savez(partial, **{field.name: getattr(self, field.name).astype(np.float32) for field in fields(self)})
 
     @classmethod
-    def load(cls, folder: Path, split: str) -> "Seen":
-        parts = [dict(np.load(path)) for path in sorted(folder.glob(f"{split}-*.npz"))]
+    def load(cls, folder: Path, *stems: str) -> Self:
+        """All the parts whose names begin with one of the `stems`. Contacts that a part lacks are unknown."""
+        parts = [dict(np.load(path)) for stem in stems for path in sorted(folder.glob(f"{stem}-*.npz"))]
         if not parts:
             raise LivemeshError(f"{folder} holds no rendered people; make them with `livemesh train render`")
+        for part in parts:
+            part.setdefault("contact", np.full((len(part["betas"]), len(CONTACTS)), np.nan))
         return cls(*(np.concatenate([part[field.name] for part in parts]) for field in fields(cls)))
 
 
-def render_people(folder: Path, mocap_folder: Path, backgrounds: Path, count: int, models: Models) -> None:
-    """Fill `folder` with about `count` people to train on and one part to validate on. Finished parts are kept."""
+@dataclass(frozen=True)
+class Seen(Moving):
+    """Rendered people, with what the landmark network said of each."""
+
+    landmarks: Array
+    """(n, 33, 7) as `Landmarker` gives them."""
+    outline: Array
+    """(n, stations, 3) silhouette widths; NaN if the person was not clear enough to measure."""
+
+    def rays(self) -> Rays:
+        size_px = self.size_px[:, None]
+        focal_px = self.focal_px[:, None, None]
+        return Rays.of((self.landmarks[..., PIXEL] - size_px / 2) / focal_px, self.landmarks, focal_px, size_px)
+
+
+def render_people(
+    folder: Path, mocap_folder: Path, backgrounds: Path, count: int, models: Models, silhouettes: bool = True
+) -> None:
+    """Fill `folder` with about `count` people to train on and one part to validate on. Finished parts are kept.
+
+    Beside each part to train on go more people who are only posed, which costs next to nothing. The
+    `silhouettes` of those to train on take a third of the time, and only the shape regressor needs them.
+    """
     folder.mkdir(parents=True, exist_ok=True)
-    studio = Studio(adult_body(), backgrounds)
-    mocap = {split: Mocap.load(mocap_folder, split) for split in ("val", "train")}
+    body = adult_body()
+    studio = Studio(body, backgrounds)
+    people = min(count, _PEOPLE_PER_PART)
+    mocap = {
+        split: completed(Mocap.load(mocap_folder, split), body, 1 + people // 2, np.random.default_rng(seed))
+        for seed, split in enumerate(("val", "train"))
+    }
 
     def make(part: int) -> None:
         split = "train" if part else "val"
         if not (path := folder / f"{split}-{part:03}.npz").exists():
             rng = np.random.default_rng(part)
-            studio.observe(models.landmarker, mocap[split], min(count, _PEOPLE_PER_PART), rng).save(path)
+            if part:
+                Moving.drawn(body, mocap[split], _POSED_PER_RENDERED * people, rng).save(
+                    folder / f"posed-{part:03}.npz"
+                )
+            studio.observe(models.landmarker, mocap[split], people, silhouettes or not part, rng).save(path)
 
     thread_map(make, range(1 + math.ceil(count / _PEOPLE_PER_PART)), max_workers=models.parallel_calls + 1, unit="part")
 
@@ -102,9 +141,11 @@ class Studio:
         if not self._backgrounds:
             raise LivemeshError(f"{backgrounds} holds no .jpg pictures to put behind people")
 
-    def observe(self, landmarker: Landmarker, mocap: Mocap, n: int, rng: np.random.Generator) -> Seen:
+    def observe(
+        self, landmarker: Landmarker, mocap: Mocap, n: int, silhouettes: bool, rng: np.random.Generator
+    ) -> Seen:
         """Those of `n` random people that the network takes for people."""
-        staged = stage(self._body, mocap, n, rng)
+        staged = Moving.drawn(self._body, mocap, n, rng)
         landmarks = []
         scores = []
         widths = np.full((n, *silhouette.SHAPE), np.nan)
@@ -113,14 +154,13 @@ class Studio:
             # The network has its own idea of where the unseen hips are, and tracking follows that.
             if staged.close_up[row]:
                 sighting = landmarker(image, sighting.region)
-            if silhouette.is_measurable(sighting):
+            if silhouettes and silhouette.is_measurable(sighting):
                 widths[row] = silhouette.measure_silhouette(landmarker, image, sighting) / scale
             sighting.landmarks[:, PIXEL] = (sighting.landmarks[:, PIXEL] + corner_px) / scale
             sighting.landmarks[:, DEPTH] /= scale
             landmarks.append(sighting.landmarks)
             scores.append(sighting.score)
-        travels_m = travel_m(self._body, mocap, staged, rng)
-        seen = Seen(**vars(staged), landmarks=np.array(landmarks), outline=widths, travel_m=travels_m)
+        seen = Seen(**vars(staged), landmarks=np.array(landmarks), outline=widths)
         return seen[np.array(scores) > _MIN_SCORE]
 
     def pictures(self, staged: Staged, rng: np.random.Generator) -> Iterator[tuple[Image, Region, Array, float]]:
@@ -158,13 +198,16 @@ class Studio:
         return region.crop(picture, max(width, height), extend_edges=True).pixels()[0, :height, :width].copy()
 
     def _spoiled(self, image: Image, rng: np.random.Generator) -> Image:
-        """The picture with a little blur, and now and then an occluder."""
+        """The picture with a little blur, and now and then an occluder or motion blur."""
         height, width = image.shape[:2]
         if rng.random() < _OCCLUDER_CHANCE:
             w, h = (rng.uniform(0.1, (0.5, 0.3)) * (width, height)).astype(int) + 1
             x = rng.integers(width - w + 1)
             y = int(rng.triangular(0, 1, 1) * (height - h))
             image[y : y + h, x : x + w] = self._backdrop(w, h, rng)
+        if rng.random() < _SMEAR_CHANCE:
+            smear_px = 1 + rng.uniform(0, _MAX_SMEAR, 2) * rng.permutation([1, 0.3]) * max(width, height)
+            image = np.asarray(cv2.blur(image, smear_px.astype(int).tolist()))
         return np.asarray(cv2.GaussianBlur(image, (5, 5), rng.uniform(0.3, 0.9), sigmaY=rng.uniform(0.3, 0.9)))
 
 

@@ -9,10 +9,13 @@ from ...engines.open import context
 from ...scene.arrays import Array
 from ...scene.body import BodyModel
 from ...scene.camera import Camera
-from ...scene.skeleton import BODY_JOINTS, KEYPOINTS, indices
+from ...scene.skeleton import BODY_JOINTS, CONTACTS, KEYPOINTS, indices
 from .mocap import LEG_M, RATE_HZ, Mocap, X, Y, Z, turn
+from .poses.contacts import contacts
 
-CLOSE_UP_SHARE = 0.3
+_UPRIGHT = 0.6
+_CLOSE_UP_CHANCES = 0.3, 0.06
+"""For a pelvis that is upright, by the cosine of its tilt, and for one that is not."""
 _ASPECTS = np.array([16 / 9, 16 / 9, 4 / 3, 9 / 16, 9 / 16, 3 / 4])
 _LEVEL = np.diag([1.0, -1, -1])
 """From a Y-up world to a level camera that looks along -Z, at the front of a body at rest."""
@@ -27,7 +30,7 @@ _TELEPHOTO_FOV_DEG = 12, 50
 _USUAL_FOV_DEG = 45, 68, 110
 _LOW_CAMERA_SHARE = 0.8
 _LOW_CAMERA_HEIGHTS_M = 0.1, 1.35, 2.1
-_PLAYBACK_SPEEDS = 0.3, 1, 1.3
+_PLAYBACK_SPEEDS = 0.3, 1, 1.5
 """Triples are the least, likeliest and greatest value of a triangular distribution."""
 _LEVEL_CAMERA_SHARE = 0.6
 _LEVEL_PITCH_SD_RAD = 0.05
@@ -63,13 +66,15 @@ class Staged:
 
 def stage(body: BodyModel, mocap: Mocap, n: int, rng: np.random.Generator) -> Staged:
     """Whole bodies from any side and height, and close-ups of the upper body as webcams take them."""
-    close_up = rng.random(n) < CLOSE_UP_SHARE
+    frames = mocap.draw(n, rng)
+    is_upright = mocap.at(frames)[0][:, 0, 1, 1] > _UPRIGHT
+    close_up = rng.random(n) < np.where(is_upright, *_CLOSE_UP_CHANCES)
 
     def either(close: Array | float, whole: Array | float) -> Array:
         return np.where(close_up, close, whole)
 
-    frames = mocap.draw(n, rng)
-    rotations = mocap.dressed(frames, either(*_GESTURE_CHANCES), rng)
+    has_free_hands = ~(contacts(body, mocap, frames)[:, indices(CONTACTS, "hand", "elbow")] > 0.5).any(1)
+    rotations = mocap.dressed(frames, has_free_hands * either(*_GESTURE_CHANCES), rng)
     pelvis_height_m = mocap.at(frames)[1][:, 1]
     heading = np.arctan2(*(rotations[:, 0, :, 2] + np.cross(rotations[:, 0, :, 0], Y))[:, [0, 2]].T)
     facing = rng.random(n) < either(*_FACING_CHANCES)

@@ -7,9 +7,11 @@ from pathlib import Path
 import numpy as np
 import onnx
 import torch
+from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 from onnx import helper, numpy_helper
 from torch import Tensor, nn
 
+from ...scene.errors import LivemeshError
 from ...scene.files import atomic_path
 
 _WEIGHT_DECAY = 0.05
@@ -45,6 +47,18 @@ class ResidualMlp(nn.Module):
         with torch.autocast(hidden.device.type, enabled=False):  # Metres need more digits than bfloat16 has.
             output: Tensor = self.last(hidden)
         return output
+
+    def take_weights(self, path: Path) -> None:
+        """Go on from an exported network of this shape. Outputs that it lacks start at 0."""
+        try:
+            stored = onnx.load(path, load_external_data=False).graph.initializer
+            weights = {one.name.removesuffix(".half"): torch.tensor(numpy_helper.to_array(one)) for one in stored}
+            for name in ("last.weight", "last.bias"):
+                lacking = torch.zeros_like(self.get_parameter(name)[len(weights[name]) :])
+                weights[name] = torch.cat([weights[name], lacking])
+            self.load_state_dict(weights)
+        except (DecodeError, KeyError, RuntimeError) as error:
+            raise LivemeshError(f"{path} is damaged, or not a network of the kind that is being trained") from error
 
 
 def optimisers(network: nn.Module, inner: Sequence[Tensor], rate: float) -> list[torch.optim.Optimizer]:

@@ -13,16 +13,16 @@ from ...engines.backends.openvino_backend import OpenVinoBackend
 from ...engines.official import files
 from ...engines.official.framing import CROP_PX, DENSE_POINTS, SEEN_WIDTH_PX
 from ...engines.open.head import POSE_VALUES
-from ...engines.open.lifter import lifter_input
+from ...engines.open.lifter import OUTPUTS, lifter_input
 from ...engines.open.shape import shape_input
-from ...engines.open.view import Rays, View
+from ...engines.open.view import View
 from ...engines.store import ModelStore
 from ...engines.vision import silhouette
 from ...engines.vision.humanfov import SIZE_PX
 from ...scene.arrays import Array
 from ...scene.errors import LivemeshError
 from ...scene.files import atomic_path
-from ...scene.skeleton import BONES, KEYPOINTS, LANDMARKS
+from ...scene.skeleton import BONES
 from ..body.bake import BETAS
 
 PURPOSES = {
@@ -80,12 +80,11 @@ def _check(path: Path) -> None:
 def _trial(name: str) -> tuple[list[Array], dict[str, tuple[int, ...]]]:
     """Two rows of input, and the shape of a row of each output."""
     rng = np.random.default_rng(0)
-    each = (2, len(LANDMARKS))
-    view = View.of(Rays(rng.normal(0, 0.1, (*each, 2)), np.ones(each, bool), np.ones(each), np.zeros((*each, 4))))
+    view = View.of_nobody(2)
     crops = rng.integers(256, size=(2, CROP_PX, SEEN_WIDTH_PX, 3), dtype=np.uint8)
     body_shapes = {"rotations": (24, 3, 3), "betas": (BETAS,), "weak_camera": (3,)}
     trials: dict[str, tuple[list[Array], dict[str, tuple[int, ...]]]] = {
-        "lifter": ([lifter_input(view, np.full((2, len(BONES)), 0.3))], {"output": (3 * len(KEYPOINTS),)}),
+        "lifter": ([lifter_input(view, np.full((2, len(BONES)), 0.3))], {"output": (OUTPUTS,)}),
         "head": ([view.features], {"output": (POSE_VALUES + BETAS,)}),
         "build": ([shape_input(view, np.full((2, *silhouette.SHAPE), 0.03))], {"output": (BETAS,)}),
         "humanfov": ([rng.integers(256, size=(2, SIZE_PX, SIZE_PX, 3), dtype=np.uint8)], {"output": (3,)}),

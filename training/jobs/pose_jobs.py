@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
+from torch.nn.functional import binary_cross_entropy_with_logits, normalize
 
+from ...engines.open import lifter
 from ...engines.open.head import POSE_VALUES
-from ...engines.open.lifter import lifter_input
 from ...scene.arrays import Array
 from ...scene.body import BodyModel
 from ...scene.skeleton import (
@@ -24,12 +24,16 @@ from ...scene.skeleton import (
 )
 from ..body.bake import adult_body
 from ..data.examples import Examples
-from ..data.render import Seen
+from ..data.render import Moving, Seen
 from .loop import Job
 from .networks import ResidualMlp, optimisers
 
-BATCH = 1024
+BATCH = 2048
+_AS_KEYPOINTS = 576
+_POSED = 448
+"""How many of a batch are shown as COCO's keypoints alone, and how many of those were not rendered."""
 LEARNING_RATE = 3e-3
+FINE_TUNING_RATE = 1.5e-3
 UNSEEN_WEIGHT = 0.25
 """The weight in the loss of a joint that is out of the picture."""
 
@@ -49,6 +53,8 @@ _ABSOLUTE_WEIGHT = 0.01
 _JOINTS_WEIGHT = 0.5
 _BONES_WEIGHT = 0.4
 _FACE_WEIGHT = 0.1
+_ERRORS_WEIGHT = 0.015
+_CONTACT_WEIGHT = 0.02
 """The weights of the terms of the lifter's loss."""
 _GLOBAL_ROTATION_WEIGHT = 0.15
 _LOCAL_ROTATION_WEIGHT = 0.1
@@ -69,20 +75,26 @@ def _ancestry() -> Tensor:
 _ANCESTRY = _ancestry()
 
 
-def pose_job(name: str, people: Path) -> Job:
-    """`name` is "lifter" or "head"; `people` is the folder of rendered people."""
+def pose_job(name: str, people: Path, start: Path | None = None) -> Job:
+    """`name` is "lifter" or "head"; `people` is the folder of rendered people; `start` an ONNX file to go on from."""
     body = adult_body()
     lifting = name == "lifter"
-    arrays, outputs = (_lifter_arrays, 3 * len(KEYPOINTS)) if lifting else (_head_arrays, POSE_VALUES + body.beta_count)
-    training, validation = (Examples.of(Seen.load(people, split), body) for split in ("train", "val"))
+    arrays, outputs = (_lifter_arrays, lifter.OUTPUTS) if lifting else (_head_arrays, POSE_VALUES + body.beta_count)
+    rendered, validation = (Examples.of(Seen.load(people, split), body) for split in ("train", "val"))
+    posed = Moving.load(people, "train", "posed")
 
     def batch(step: int, rng: np.random.Generator) -> tuple[Array, ...]:
-        examples = training.take(rng.integers(len(training.betas), size=BATCH))
-        return arrays((examples.mirrored() if step % 2 else examples).varied(body, rng), body, rng)
+        examples = rendered.take(rng.integers(len(rendered.betas), size=BATCH - _POSED))
+        examples = examples.joined(Examples.faultless(posed[rng.integers(len(posed), size=_POSED)], body))
+        examples = (examples.mirrored() if step % 2 else examples).varied(body, rng)
+        return arrays(examples.as_keypoints(slice(-_AS_KEYPOINTS, None), rng), body, rng)
 
     held_out = arrays(validation, body, np.random.default_rng(0))
     network = ResidualMlp(held_out[0].shape[1], outputs)
-    steppers = optimisers(network, [network.first.weight, *network.blocks.parameters()], LEARNING_RATE)
+    if start:
+        network.take_weights(start)
+    rate = FINE_TUNING_RATE if start else LEARNING_RATE
+    steppers = optimisers(network, [network.first.weight, *network.blocks.parameters()], rate)
     return Job(name, network, steppers, batch, held_out, _lifter_loss if lifting else _head_loss, "mm")
 
 
@@ -111,12 +123,13 @@ def _lifter_arrays(examples: Examples, body: BodyModel, rng: np.random.Generator
     keypoints = body.points(body.keypoints, examples.rotations, examples.betas, examples.transl) @ view.R_camera_view
     keypoints -= keypoints[:, KEYPOINT_HIPS].mean(1, keepdims=True)
     scale = bones_m.sum(1) / body.bone_lengths_m(examples.betas).sum(1)
-    return lifter_input(view, bones_m), keypoints * scale[:, None, None], _weights(examples, KEYPOINT_LANDMARKS)
+    weights = _weights(examples, KEYPOINT_LANDMARKS)
+    return lifter.lifter_input(view, bones_m), keypoints * scale[:, None, None], weights, examples.contact
 
 
-def _lifter_loss(output: Tensor, keypoints: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
-    """The loss on the joints and on the bones between them (ExtraPose's direction loss), and the MPJPE in mm."""
-    error = output.view(keypoints.shape) - keypoints
+def _lifter_loss(output: Tensor, keypoints: Tensor, weights: Tensor, contact: Tensor) -> tuple[Tensor, Tensor]:
+    """The loss on joints, bones (ExtraPose's direction loss), expected errors and contacts, and the MPJPE in mm."""
+    error = output[:, lifter.POSITIONS].reshape(keypoints.shape) - keypoints
     from_hips = _distance(error - error[:, KEYPOINT_HIPS].mean(1, keepdim=True))
     bones = _distance(error[:, BONES[:, 1]] - error[:, BONES[:, 0]]) * weights[:, BONES[:, 1]]
     face = _misplacement(error[:, _FACE], weights[:, _FACE])
@@ -125,7 +138,12 @@ def _lifter_loss(output: Tensor, keypoints: Tensor, weights: Tensor) -> tuple[Te
         + _FROM_HIPS_WEIGHT * (weights * from_hips).mean()
         + _ABSOLUTE_WEIGHT * _distance(error).mean()
     )
-    return _JOINTS_WEIGHT * joints + _BONES_WEIGHT * bones.mean() + _FACE_WEIGHT * face, 1e3 * from_hips.mean()
+    log_errors = output[:, lifter.LOG_ERRORS]  # The exponential distribution's likelihood is greatest at the mean.
+    errors = (log_errors + from_hips.detach() / lifter.USUAL_ERROR_M * (-log_errors).exp()).mean()
+    logits = output[:, lifter.CONTACT_LOGITS]
+    contacts = binary_cross_entropy_with_logits(logits, contact.nan_to_num(), contact.isfinite().float())
+    pose = _JOINTS_WEIGHT * joints + _BONES_WEIGHT * bones.mean() + _FACE_WEIGHT * face
+    return pose + _ERRORS_WEIGHT * errors + _CONTACT_WEIGHT * contacts, 1e3 * from_hips.mean()
 
 
 def _head_arrays(examples: Examples, body: BodyModel, rng: np.random.Generator) -> tuple[Array, ...]:

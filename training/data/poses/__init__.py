@@ -1,0 +1,1 @@
+"""What the motion capture lacks: postures, straight limbs, and what rests on the ground."""
