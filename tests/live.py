@@ -36,10 +36,17 @@ def until(condition, seconds=60):
 
 
 def slowed(models, seconds):
-    """Models whose engine takes that much longer over every frame."""
+    """Models that look at every frame, and whose landmark network takes that much longer."""
+
+    class Slow(type(models.landmarker)):
+        def __call__(self, *arguments, **options):
+            time.sleep(seconds)
+            return super().__call__(*arguments, **options)
+
     slow = copy.copy(models)
-    slow.engine = copy.copy(models.engine)
-    slow.engine.see = lambda *arguments: time.sleep(seconds) or models.engine.see(*arguments)
+    slow.quality, slow.min_step_s = "full", 0.0
+    slow.landmarker = copy.copy(models.landmarker)
+    slow.landmarker.__class__ = Slow
     return slow
 
 

@@ -57,6 +57,7 @@ def test_the_file_has_the_documented_keys_and_no_pickles(base_motion, tmp_path):
             "sized_ids": (0,),
             "frame_T_world_camera": (30, 4, 4),
             "frame_T_upright_camera": (30, 4, 4),
+            "keypoint_sd_m": (30, 17),
             "contact": (30, 12),
             "contact_names": (12,),
             "mirrored": (),

@@ -18,6 +18,7 @@ T_LEVEL_CAMERA = np.diag([1.0, -1, -1, 1])
 """Turns the frame of a level camera Y up, looking along -Z."""
 
 PART_COLUMNS = {
+    "keypoint_sd_m": (len(KEYPOINTS),),
     "contact": (len(CONTACTS),),
     "hand_confidence": (2,),
     "expression": (len(EXPRESSIONS),),
@@ -72,6 +73,8 @@ class Person:
     """(17,) the chance that each is in the picture and not hidden."""
     lifted3d: Array
     """(17, 3) the lifter's own skeleton, unsmoothed, with its hips on the mesh's."""
+    keypoint_sd_m: Array
+    """(17,) the expected error of each keypoint about the hips; 0 in a gap, where there is no estimate."""
     contact: Array
     """(12,) the chance that each of `skeleton.CONTACTS` rests on something."""
     hand_confidence: Array

@@ -4,7 +4,6 @@ from collections.abc import Generator, Iterable
 from contextlib import closing
 from dataclasses import replace
 
-import cv2
 import numpy as np
 
 from ...engines.vision.landmarker import COLUMNS, PIXEL, VISIBILITY, Sighting
@@ -53,9 +52,7 @@ class KeypointObserver(PeopleObserver):
                 else:
                     small = thumbnail(frame.image)
                     after_cut = cuts.is_cut(small, (thumbnail(later.image) for later in following)) or is_first
-                    camera = self._watch(
-                        frame, cv2.cvtColor(small, cv2.COLOR_RGB2GRAY), map(_found, people), after_cut
-                    )()
+                    camera = self._watch(frame, map(_found, people), after_cut)()
                 ids = self._next_ids([person.region for person in people], frame.time_s, camera.after_cut)
                 yield self._observed(frame, camera, self._sightings(frame, dict(zip(ids, people, strict=True))))
         if not self._run.source.damage:  # Only now is the length sure.

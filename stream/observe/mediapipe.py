@@ -4,7 +4,6 @@ from collections.abc import Callable, Generator
 from contextlib import closing
 from typing import Any
 
-import cv2
 import numpy as np
 
 from ...engines.vision.landmarker import COLUMNS, DEPTH, PIXEL, VISIBILITY, WORLD, Sighting
@@ -12,7 +11,6 @@ from ...scene.arrays import Array
 from ...scene.errors import LivemeshError
 from ...scene.region import Region
 from ...scene.skeleton import LANDMARKS, MEDIAPIPE_LAYOUT, indices, mirror_order
-from ...trackers.camera.cuts import thumbnail
 from ...trackers.people.association import NearestIds
 from ..sources.files import Frame
 from .observer import Observed, PeopleObserver, Run
@@ -38,7 +36,7 @@ class MediaPipeObserver(PeopleObserver):
                 found = self._landmarks_of()[: settings.max_people]
                 people = [_sighting(_mirrored(each, frame.size_px[0]) if settings.mirror else each) for each in found]
                 by_id = dict(zip(ids.update([person.region for person in people], frame.time_s), people, strict=True))
-                camera = self._watch(frame, cv2.cvtColor(thumbnail(frame.image), cv2.COLOR_RGB2GRAY), people, after_cut)
+                camera = self._watch(frame, people, after_cut)
                 yield self._observed(frame, camera(), self._sightings(frame, by_id))
 
 

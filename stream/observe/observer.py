@@ -76,9 +76,7 @@ class PeopleObserver(ABC):
 
         self._scene.resume(map(recalled, earlier), last)
 
-    def _watch(
-        self, frame: Frame, grey: Array, people: Iterable[Sighting], after_cut: bool
-    ) -> Callable[[], CameraEvidence]:
+    def _watch(self, frame: Frame, people: Iterable[Sighting], after_cut: bool) -> Callable[[], CameraEvidence]:
         with self._run.stopwatch.timing("camera"):
             evidence = self._scene.watch(frame, [_box_with_hair(person) for person in people], after_cut)
             if self._run.models.engine.sees_pictures:

@@ -9,7 +9,6 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from ...engines.vision.detector import FindPeople
@@ -234,8 +233,7 @@ class TrackingObserver(PeopleObserver):
         if self._run.source.frame_count == 1:
             people = {i: self._steadied(frame, i, person) for i, person in people.items()}
         in_view = people | passed
-        grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
-        camera = self._watch(frame, grey, (person.sighting for person in in_view.values()), after_cut)
+        camera = self._watch(frame, (person.sighting for person in in_view.values()), after_cut)
         self._stopwatch.call("search", self._search.watch, small, time_s, list(in_view.values()), self._scene.corners)
         rows = [self._with_parts(frame, people, self._associator.tracks, is_second_look=False)] if people else []
         self._hindsight.hold(Moment(frame, camera, started.is_round, started.skipped, people, in_view, rows))

@@ -164,7 +164,7 @@ class BodySolver:
                 self._shape.add(betas, rays.visibility)
                 self._add_shapes_from_parts(seen)
         with timing("lift and fit"):
-            bodies, lifted, *_ = engine.fit(evidence, rotations, np.tile(self._shape.betas, (len(betas), 1)))
+            bodies, lifted, sd_m, _ = engine.fit(evidence, rotations, np.tile(self._shape.betas, (len(betas), 1)))
         confidence = sightings.confidence * agreement(self._solving.body, bodies, rays)
         unseen = unseen_limbs(rays)
         rest(bodies.rotations, unseen)
@@ -178,6 +178,7 @@ class BodySolver:
             confidence=confidence,
             trust=np.where(muddled, MUDDLED_TRUST, confidence**2),
             refined=np.zeros(bodies.rotations.shape[:2]),
+            parts={"keypoint_sd_m": sd_m},
         )
         for part in self._solving.parts:
             with timing(f"fit {part.name}"):

@@ -39,8 +39,8 @@ class LineGravity:
         return self._through(camera)[0]
 
     def up(self, camera: Camera) -> Array:
-        """The up vector if the lines show it clearly, and otherwise zero."""
-        return self._through(camera)[1]
+        """The up vector if the lines show it clearly, and otherwise zero. With no pictures, the camera is level."""
+        return self._through(camera)[1] if self._samples else np.array([0.0, -1, 0])
 
     def _through(self, camera: Camera) -> tuple[Array, Array]:
         """Pictures of one scene repeat each other's errors, so those that agree are averaged."""
