@@ -21,13 +21,14 @@ from livemesh.stream.sources.files import open_source
 
 def hands_of(clip: Path, models: Models) -> dict[tuple[int, int], tuple[float, np.ndarray]]:
     """By frame and side: the fingertips' mean miss as a share of the hand's length, and the fingers' flexion."""
-    truth, logs, solve = json.loads((clip / "truth.json").read_text()), [], session.solve_clip
+    truth, logs, solve = json.loads((clip / "truth.json").read_text()), [], session.solve_offline
 
-    def keeping(log, *rest):
-        logs.append(np.array(log.records))
-        return solve(log, *rest)
+    def keeping(solving, observations, kept, scratch):
+        motion = solve(solving, observations, kept, scratch)
+        logs.append(np.array(kept.sightings().records))
+        return motion
 
-    with patch.object(session, "solve_clip", keeping):
+    with patch.object(session, "solve_offline", keeping):
         motion = capture(clip / truth["media"], Settings(fov_deg=truth["vfov_deg"], hands=True, max_people=1), models)
     camera, found = motion.shots[0].camera, {}
     points = motion.body.points(hand_fitter(motion.body).points, *posed(motion.rows))[:, 17:].reshape(-1, 2, 21, 3)
@@ -37,7 +38,9 @@ def hands_of(clip: Path, models: Models) -> dict[tuple[int, int], tuple[float, n
             length_px = (
                 np.linalg.norm(np.diff(hand[[0, 9, 10, 11, 12]], axis=0), axis=1).sum() * camera.K[1, 1] / hand[9, 2]
             )
-            miss_px = np.linalg.norm(camera.project(hand[4::4]) - sighting["hands"][side, 4::4, :2], axis=1).mean()
+            miss_px = np.linalg.norm(
+                camera.project(hand[4::4]) - sighting["hand_landmarks"][side, 4::4, :2], axis=1
+            ).mean()
             bones = unit(np.diff([hand[[0, *range(root, root + 4)]] for root in (5, 9, 13, 17)], axis=1))
             flexion_deg = np.degrees(np.arccos((bones[:, 1:] * bones[:, :-1]).sum(2).clip(-1, 1)))
             found[int(sighting["frame"]), int(side)] = miss_px / length_px, flexion_deg
