@@ -26,8 +26,6 @@ from .vision.landmarker import Landmarker
 
 MAX_PARALLEL_CALLS = 8
 QUALITIES = "fast", "balanced", "full", "best"
-SPARING_STEP_S = 0.11
-"""Half of the longest gap that the first two qualities leave between sightings of someone who is in view."""
 
 
 class Models:
@@ -62,7 +60,6 @@ class Models:
             self.engine = _engine(engine, self.backend, self.store, refine)
         self.landmarker = landmarker.result()
         self.detector = detector.result()
-        self.min_step_s = SPARING_STEP_S if quality in QUALITIES[:2] else 0.0
 
     def check_process(self) -> None:
         """The back ends' threads do not survive a fork, so a call in the child would wait for them for ever."""

@@ -120,7 +120,8 @@ class BodySolver:
             return Seen(sightings, cameras.frame_shot[sightings.frame], turns_at(sightings.frame))
 
         # In a gap this short nobody was missed: the frames were not looked at.
-        gaps_in = partial(Gaps.of, frame_time_s=cameras.frame_time_s, skipped_s=2 * self._solving.models.min_step_s)
+        skipped_s = PACES[self._solving.models.quality].longest_gap_s
+        gaps_in = partial(Gaps.of, frame_time_s=cameras.frame_time_s, skipped_s=skipped_s)
 
         def pieces() -> Iterator[BodyTrack]:
             for read, keep in windows(len(rows), body_track.WINDOW_ROWS, body_track.MARGIN_ROWS):

@@ -21,6 +21,11 @@ class Pace(NamedTuple):
     patience: int
     """A factor on the wait before looking again for someone who is lost."""
 
+    @property
+    def longest_gap_s(self) -> float:
+        """Between sightings of someone who is in view, with room for a frame that comes a little late."""
+        return 1.05 * self.round_s
+
 
 EVERY_FRAME = Pace(moment_s=0.0, round_s=0.0, slack=0.0, search=math.inf, patience=1)
 PACES = {
