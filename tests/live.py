@@ -44,7 +44,7 @@ def slowed(models, seconds):
             return super().__call__(*arguments, **options)
 
     slow = copy.copy(models)
-    slow.quality, slow.min_step_s = "full", 0.0
+    slow.quality = "full"
     slow.landmarker = copy.copy(models.landmarker)
     slow.landmarker.__class__ = Slow
     return slow

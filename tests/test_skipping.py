@@ -22,7 +22,7 @@ from .media import pose_gap_m, write_video
 @pytest.fixture(scope="module")
 def every_frame(models):
     full = copy.copy(models)
-    full.quality, full.min_step_s = "full", 0.0
+    full.quality = "full"
     return full
 
 
