@@ -89,7 +89,7 @@ class Sightings:
 
     @property
     def landmarks(self) -> Array:
-        """(n, 33, 7) the keypoints in the order that the solver takes. Those that the layout lacks lie nowhere."""
+        """(n, 33, 10) the keypoints in the order that the solver takes. Those that the layout lacks lie nowhere."""
         landmarks = np.zeros((len(self), len(LANDMARKS), COLUMNS), np.float32)
         landmarks[..., PIXEL] = np.nan
         landmarks[:, self.layout.landmarks] = self.records["keypoints"]

@@ -62,7 +62,7 @@ def test_fingers_do_not_bend_backwards_and_an_unseen_hand_rests(body):
     ("other_wrist_x", "leftness", "accepted"), [(110, 0.9, True), (110, 0.1, False), (400, 0.1, True)]
 )
 def test_when_hands_cross_each_keeps_its_side(other_wrist_x, leftness, accepted):
-    landmarks = np.full((33, 7), 100.0)
+    landmarks = np.full((33, 10), 100.0)
     landmarks[16, 0] = other_wrist_x
     points = np.column_stack([np.full(21, 100.0), 100 - 3.0 * np.arange(21), np.zeros((21, 3))])
     body = Sighting(landmarks, 1, Region(0, 0, 1000), 1)

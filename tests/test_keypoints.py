@@ -140,7 +140,7 @@ def test_bad_or_mismatched_files_get_one_line(keypoints, base, tmp_path, capsys,
 
 
 def test_sure_keypoints_outvote_the_landmarks_and_mend_a_flip():
-    true = np.random.default_rng(0).uniform(0, 300, (33, 7))
+    true = np.random.default_rng(0).uniform(0, 300, (33, 10))
     wrong = true.copy()
     hand = indices(LANDMARKS, "left_wrist", "left_index", "left_pinky", "left_thumb")
     wrong[hand, PIXEL] += 40

@@ -58,7 +58,7 @@ def test_walkers_give_the_lens(body, rng):
     standing = (body.landmark_regressor @ body.template - (0, body.template[:, 1].min(), 0)) * (1, -1, -1)
     ids = np.arange(200) % 8
     people = standing * rng.normal(1, 0.05, 8)[ids, None, None] + (6 * rays / rays[:, 1:2])[:, None]
-    landmarks = np.ones((200, 33, 7))
+    landmarks = np.ones((200, 33, 10))
     landmarks[..., :2] = camera.project((people + rng.normal(0, 0.02, people.shape)) @ R_camera_level.T)
     evidence = LensEvidence(False)
     evidence.add_people(landmarks, ids, SIZE_PX)

@@ -30,7 +30,7 @@ def stage(body):
     def paint(*people):
         image, sightings = np.full((400, 1200, 3), 128, np.uint8), []
         for x_px, side_px, colour in people:
-            landmarks = np.ones((33, 7), np.float32)
+            landmarks = np.ones((33, 10), np.float32)
             landmarks[:, :2] = standing * side_px + (x_px, 200)
             cv2.rectangle(image, (int(x_px - side_px / 7), 50), (int(x_px + side_px / 7), 350), colour, -1)
             sightings.append(Sighting(landmarks, 1.0, Region(x_px, 200, side_px), 0.8))

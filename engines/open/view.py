@@ -59,7 +59,7 @@ class Rays(NamedTuple):
 
     @classmethod
     def through(cls, camera: Camera, landmarks: Array) -> "Rays":
-        """The rays of (n, 33, 7) landmarks that `camera` saw."""
+        """The rays of (n, 33, 10) landmarks that `camera` saw."""
         return cls.of(camera.rays(landmarks[..., PIXEL])[..., :2], landmarks, camera.K[1, 1], np.array(camera.size_px))
 
     @classmethod

@@ -10,7 +10,7 @@ import numpy as np
 from ...scene.arrays import Array, Image
 from ...scene.errors import LivemeshError
 from ...scene.skeleton import KEYPOINT_LANDMARKS, KEYPOINTS, LANDMARKS, indices, mirror_order
-from .landmarker import DEPTH, PIXEL, VISIBILITY, WORLD, Sighting
+from .landmarker import DEPTH, PEAK, PIXEL, UNREFINED, VISIBILITY, WORLD, Sighting
 
 SCORES = 0.2, 0.5
 """A keypoint has no vote at the first score, and the whole vote from the second."""
@@ -89,5 +89,7 @@ def outvoted(sighting: Sighting, keypoints: Array) -> Sighting:
     landmarks[:, PIXEL] += moves_px
     landmarks[:, WORLD][:, :2] += m_per_px * moves_px
     sureness = votes * np.nan_to_num(keypoints[:, 2]).clip(0, 1)
-    landmarks[KEYPOINT_LANDMARKS, VISIBILITY] = np.maximum(landmarks[KEYPOINT_LANDMARKS, VISIBILITY], sureness)
+    for column in VISIBILITY, PEAK:
+        landmarks[KEYPOINT_LANDMARKS, column] = np.maximum(landmarks[KEYPOINT_LANDMARKS, column], sureness)
+    landmarks[:, UNREFINED] *= 1 - votes[_LEADERS, None]
     return sighting._replace(landmarks=landmarks)

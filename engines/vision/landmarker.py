@@ -29,11 +29,13 @@ PIXEL = slice(0, 2)
 VISIBILITY = 2
 DEPTH = 3
 WORLD = slice(4, 7)
-"""The columns of an array of landmarks, (..., 33, 7): x and y in the picture; the chance that the point is not hidden;
-its depth behind the hips in pixels; and the network's own guess in metres from the hips, along the camera's axes."""
-COLUMNS = 7
-_PEAK = COLUMNS
-_SCORE = COLUMNS + 1
+PEAK = 7
+UNREFINED = slice(8, 10)
+"""The columns of an array of landmarks, (..., 33, 10): x and y in the picture; the chance that the point is not hidden;
+its depth behind the hips in pixels; the network's own guess in metres from the hips, along the camera's axes; the peak
+of its heat map, or 0 if there was none; and the pixels from it to where it lay before that map refined it."""
+COLUMNS = 10
+_SCORE = COLUMNS
 _MIRROR_ORDER = mirror_order((*LANDMARKS, "centre", "top"))
 
 _BOX_MARGIN = 0.04
@@ -50,7 +52,7 @@ class Sighting(NamedTuple):
     """One person in one frame, as the landmark network sees them."""
 
     landmarks: Array
-    """(33, 7), with the columns `PIXEL`, `VISIBILITY`, `DEPTH` and `WORLD`."""
+    """(33, `COLUMNS`)"""
     score: float
     """The chance that the region holds a person; 0 if the network gave anything that is not a number."""
     region: Region
@@ -119,8 +121,10 @@ class Landmarker:
         landmarks[:, DEPTH] = points[:, DEPTH] * region.side_px / SIZE_PX
         world_m = points[:, WORLD]
         landmarks[:, WORLD] = np.column_stack([world_m[:, :2] @ region.R_image_region.T, world_m[:, 2]])
+        landmarks[:, PEAK] = points[:, PEAK]
+        landmarks[:, UNREFINED] = points[:, UNREFINED] * region.side_px @ region.R_image_region.T
         next_region = Region.around_body(pixels[count], pixels[count + 1])  # The next two points frame the body.
-        heat_peak = _heat_peak(points[:, _PEAK], np.asarray(((pixels > 0) & (pixels < image.shape[1::-1])).all(1)))
+        heat_peak = _heat_peak(points[:, PEAK], np.asarray(((pixels > 0) & (pixels < image.shape[1::-1])).all(1)))
         if not (next_region.side_px > 1 and heat_peak >= 0):
             return nobody
         return Sighting(landmarks[:count], float(points[0, _SCORE]), next_region, heat_peak)
@@ -136,23 +140,24 @@ def _heat_peak(peaks: Array, inside: Array) -> float:
 
 
 def _predict(network: Network, crop: Array | Crops, mirrored: bool = False) -> Array:
-    """One network's 35 points, in the crop's frame: the columns of landmarks, then the heat peak and the score."""
+    """One network's 35 points, in the crop's frame: the columns of landmarks, then the score."""
     regressed, score, heat, world = network(pixels_of(crop)[:, :, ::-1].copy() if mirrored else crop)
     raw = regressed.reshape(-1, 5)[: len(_MIRROR_ORDER)]
     points = np.empty((len(_MIRROR_ORDER), _SCORE + 1))
     if not np.isfinite(raw.sum()):
         return np.full_like(points, np.nan)
     shares = doubles(raw[:, :2] / SIZE_PX)
-    points[:, _PEAK] = _refine(shares, heat[0])
+    points[:, PEAK] = _refine(shares, heat[0])
     points[:, _SCORE] = score[0, 0]
     points[:, PIXEL] = shares
+    points[:, UNREFINED] = raw[:, :2] / SIZE_PX - shares
     points[:, VISIBILITY] = raw[:, 3]
     points[:, DEPTH] = raw[:, 2]
     points[:, WORLD] = world.reshape(-1, 3)[: len(points)]
     if mirrored:
         points = points[_MIRROR_ORDER]
         points[:, PIXEL.start] = 1 - points[:, PIXEL.start]
-        points[:, WORLD.start] = -points[:, WORLD.start]
+        points[:, [WORLD.start, UNREFINED.start]] *= -1
     return points
 
 

@@ -41,7 +41,7 @@ class MediaPipeObserver(PeopleObserver):
 
 
 def read_landmarks(result: Any, size_px: tuple[int, int]) -> list[Array]:
-    """A (33, 7) array for each person. The older API gives one list or None, and the Tasks API a list of lists."""
+    """The landmarks of each person. The older API gives one list or None, and the Tasks API a list of lists."""
     try:
         pictured = result.pose_landmarks or []
         world = result.pose_world_landmarks or []

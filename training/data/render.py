@@ -90,7 +90,7 @@ class Seen(Moving):
     """Rendered people, with what the landmark network said of each."""
 
     landmarks: Array
-    """(n, 33, 7) as `Landmarker` gives them."""
+    """(n, 33, 10) as `Landmarker` gives them."""
     outline: Array
     """(n, stations, 3) silhouette widths; NaN if the person was not clear enough to measure."""
 
