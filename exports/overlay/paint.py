@@ -19,6 +19,9 @@ _HUES = 0.14, 0.92
 _GOLDEN_RATIO = 0.618034
 _LIGHTNESSES = 0.5, 0.76
 _SATURATION = 0.75
+_LUMA = np.array([0.2126, 0.7152, 0.0722])
+_MIN_LUMA = 0.5
+"""A darker colour is mixed with white, so that a name can be read in it and on it."""
 _JOINT_SHARE = 0.3
 _SLATE = np.array([22, 27, 42])
 
@@ -27,9 +30,9 @@ def colour_of(track_id: int) -> Array:
     if track_id < len(COLOURS):
         return np.asarray(COLOURS[track_id])
     hue = float(np.interp(track_id * _GOLDEN_RATIO % 1, (0, 1), _HUES))
-    return np.array(
-        [round(255 * part) for part in colorsys.hls_to_rgb(hue, _LIGHTNESSES[track_id % 2], _SATURATION)], float
-    )
+    colour = np.array(colorsys.hls_to_rgb(hue, _LIGHTNESSES[track_id % 2], _SATURATION))
+    luma = colour @ _LUMA
+    return np.asarray(255 * (1 - (1 - colour) * min((1 - _MIN_LUMA) / (1 - luma), 1))).round()
 
 
 def tones_of(track_id: int) -> Array:

@@ -21,7 +21,7 @@ OVERLAY = "overlay"
 RESULT = "result"
 """`motion.npz`, `summary.json` and the overlay, as `process` writes them."""
 
-_LABELS = {OVERLAY: "Overlay", "report": "Report", RESULT: "Result"}
+_LABELS = {OVERLAY: "Overlay", "report": "Report", "events": "Events", RESULT: "Result"}
 _USES = {
     OVERLAY: "The footage with the meshes",
     "report": "Joint angles and key frames",
