@@ -4,6 +4,11 @@ import numpy as np
 
 from .arrays import Array, doubles, kernel, unit
 
+_POLAR_STEPS = 10
+_MIN_DETERMINANT = 0.01
+_SETTLED = 1e-14
+"""The square of a step after which the next would be lost in rounding."""
+
 
 @kernel
 def exp_into(x: float, y: float, z: float, matrix: Array) -> None:
@@ -91,9 +96,38 @@ def columns_to_matrix(first: Array, second: Array) -> Array:
 
 def nearest_rotation(matrices: Array) -> Array:
     """The projection of (..., 3, 3) matrices onto SO(3): the orthogonal Procrustes solution."""
-    left, _, right = np.linalg.svd(matrices)
-    left[..., 2] *= np.linalg.det(left @ right)[..., None]
-    return np.asarray(left @ right)
+    rotations = np.array(matrices, np.float64, order="C")
+    if (hard := _polish_each(rotations.reshape(-1, 3, 3)).reshape(matrices.shape[:-2])).any():
+        left, _, right = np.linalg.svd(matrices[hard])
+        left[..., 2] *= np.linalg.det(left @ right)[..., None]
+        rotations[hard] = left @ right
+    return rotations
+
+
+@kernel
+def _polish_each(matrices: Array) -> Array:
+    """Newton's iteration for the polar factor, in place. Gives which are too far from a rotation for it."""
+    hard = np.ones(len(matrices), np.bool_)
+    cofactors = np.empty((3, 3))
+    for n in range(len(matrices)):
+        m = matrices[n]
+        for _ in range(_POLAR_STEPS):
+            for i in range(3):
+                for j in range(3):
+                    cofactors[i, j] = m[i - 2, j - 2] * m[i - 1, j - 1] - m[i - 2, j - 1] * m[i - 1, j - 2]
+            determinant = m[0, 0] * cofactors[0, 0] + m[0, 1] * cofactors[0, 1] + m[0, 2] * cofactors[0, 2]
+            if not determinant > _MIN_DETERMINANT:
+                break
+            change = 0.0
+            for i in range(3):
+                for j in range(3):
+                    step = (cofactors[i, j] / determinant - m[i, j]) / 2
+                    m[i, j] += step
+                    change += step * step
+            if change < _SETTLED:
+                hard[n] = False
+                break
+    return hard
 
 
 def shortest_turn(start: Array, end: Array) -> Array:

@@ -9,7 +9,7 @@ from livemesh.scene.rotations import matrix_to_rotvec, rotvec_to_matrix
 from livemesh.scene.skeleton import JOINTS
 from livemesh.trackers.body.flips import FlipMender, relabelled
 from livemesh.trackers.body.history import History
-from livemesh.trackers.body.smoothing import Smoother
+from livemesh.trackers.body.smoothing import Memory, Smoother
 from livemesh.trackers.camera.cuts import CutFinder
 
 FACING_CAMERA = np.diag([1.0, -1, -1])
@@ -117,14 +117,16 @@ def test_smoothing_is_the_same_in_seconds_at_any_frame_rate(body):
     assert [sway_m(np.arange(120) / 24), sway_m(uneven_s)] == approx([sway_m(np.arange(600) / 120)] * 2, rel=0.05)
 
 
-def test_the_causal_smoother_gives_the_same_a_row_at_a_time(body):
+def test_the_causal_smoother_gives_the_same_a_frame_of_people_at_a_time(body):
     times_s = np.arange(20) / 30
-    bodies, stepwise = turning(times_s, 0.5, sway_hz=1), Smoother(body, False)
+    people, memories = [turning(times_s, 0.5, sway_hz=hz) for hz in (1, 0.4)], [Memory(), Memory()]
+    frames = zip(*(np.stack(pair, 1) for pair in zip(*people, strict=True)), strict=True)
     steps = [
-        stepwise(Bodies(*(p[n : n + 1] for p in bodies)), times_s[n : n + 1], np.ones(1), np.ones((1, 33)))
-        for n in range(20)
+        Smoother(body, False)(Bodies(*frame), np.full(2, time_s), np.ones(2), np.ones((2, 33)), None, memories).transl
+        for frame, time_s in zip(frames, times_s, strict=True)
     ]
-    assert np.concatenate([s.transl for s in steps]) == approx(smoothed(body, False, bodies, times_s).transl, abs=1e-4)
+    for stepwise, bodies in zip(np.stack(steps, 1), people, strict=True):
+        assert stepwise == approx(smoothed(body, False, bodies, times_s).transl, abs=1e-4)
 
 
 def test_a_cut_is_found_but_not_a_pan_or_a_change_of_exposure(demo_frames):

@@ -72,7 +72,7 @@ class Rays(NamedTuple):
         inside = np.where(is_head_alone, visible, inside)  # The network invents hands beside such a head.
         return cls(xy, inside, landmarks[..., VISIBILITY] * inside, hints)
 
-    def take(self, rows: Array) -> "Rays":
+    def take(self, rows: slice | Array) -> "Rays":
         return Rays(*(part[rows] for part in self))
 
     def mirrored(self) -> "Rays":

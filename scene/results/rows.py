@@ -46,7 +46,7 @@ def rows_of(
 
     def fill(job: tuple[BodyTrack, Array]) -> None:
         track, places = job
-        rows[places[places >= 0]] = _rows(track, body, cameras_at(track.frame))[places >= 0]
+        rows[places[places >= 0]] = rows_in(track, body, cameras_at(track.frame))[places >= 0]
 
     pairs = zip(tracks, slots, strict=True)
     list(each(fill, [(track[at], own[at]) for track, own in pairs for at, _ in windows(len(own), _CHUNK_ROWS)]))
@@ -61,7 +61,8 @@ def tracks_of(rows: Array, scratch: Path | None = None) -> list[BodyTrack]:
     ]
 
 
-def _rows(track: BodyTrack, body: BodyModel, cameras: Sequence[Camera]) -> Array:
+def rows_in(track: BodyTrack, body: BodyModel, cameras: Sequence[Camera]) -> Array:
+    """One track's rows, each with its camera."""
     rows = np.zeros(len(track), row_type(body))
     rows["frame"] = track.frame
     rows["time_s"] = track.time_s

@@ -64,22 +64,24 @@ class FacePart(Part):
 
     def refine(self, track: BodyTrack, sightings: Sightings, cameras: Sequence[Camera], swapped: Array) -> BodyTrack:
         scores = sightings.column(FACE_SCORE)
-        expression = self._expression(track, sightings.column(FACE_READINGS).astype(float), scores > 0.5)
         refined = track.refined.copy()
         refined[:, _HEAD] = scores
-        parts = {**track.parts, "expression": expression, "face_confidence": scores}
+        parts = {**track.parts, "expression": self._expression(sightings), "face_confidence": scores}
         return replace(track, rotations=_with_head(track.rotations, sightings, cameras), refined=refined, parts=parts)
 
-    def _expression(self, track: BodyTrack, readings: Array, seen: Array) -> Array:
-        """Rows come all together offline, and one at a time online."""
-        if len(track) > 1:
-            return Expressions(self._smoothing).offline(readings, seen, track.time_s)
-        time_s = float(track.time_s[0])
-        self._expressions = {i: one for i, one in self._expressions.items() if abs(time_s - one.last_s) <= MAX_GAP_S}
-        own = self._expressions.get(track.track_id) or Expressions(self._smoothing)
-        expression = own.step(readings[0], seen[0], time_s)
-        self._expressions[track.track_id] = own
-        return expression[None]
+    def _expression(self, sightings: Sightings) -> Array:
+        """Offline a person's rows come all together, and online one at a time."""
+        readings = sightings.column(FACE_READINGS).astype(float)
+        seen = sightings.column(FACE_SCORE) > 0.5
+        ids = sightings.track_id.tolist()
+        if len(set(ids)) < len(ids):
+            return Expressions(self._smoothing).offline(readings, seen, sightings.time_s)
+        time_s = float(sightings.time_s[0])
+        recent = {i: one for i, one in self._expressions.items() if abs(time_s - one.last_s) <= MAX_GAP_S}
+        people = {i: recent.get(i) or Expressions(self._smoothing) for i in ids}
+        expression = np.array([own.step(readings[n], seen[n], time_s) for n, own in enumerate(people.values())])
+        self._expressions = recent | people
+        return expression
 
 
 def _with_head(rotations: Array, sightings: Sightings, cameras: Sequence[Camera]) -> Array:

@@ -42,5 +42,8 @@ class Part:
         return None
 
     def refine(self, track: BodyTrack, sightings: Sightings, cameras: Sequence[Camera], swapped: Array) -> BodyTrack:
-        """After the fit. `swapped` is (n, 33): the landmarks whose sides the network is found to have mistaken."""
+        """After the fit, on one person's rows or on one frame's.
+
+        `swapped` is (n, 33): the landmarks whose sides the network is found to have mistaken.
+        """
         return track

@@ -1,6 +1,9 @@
-"""From one person's sightings to their body track. The same steps serve offline and online."""
+"""From sightings to bodies. The same steps serve offline and online.
 
-from collections.abc import Callable, Iterator
+Each step takes many rows at once: offline those of one person's track, and online those of one frame's people.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -21,10 +24,10 @@ from ...scene.skeleton import BODY_JOINTS, LANDMARKS, indices
 from ...scene.storage import windows
 from ...trackers.body.doubt import agreement
 from ...trackers.body.flips import SWAPS, FlipMender, relabelled
-from ...trackers.body.gaps import UNSEEN_TRUST, Gaps
+from ...trackers.body.gaps import Gaps
 from ...trackers.body.history import History
 from ...trackers.body.shape import Shape
-from ...trackers.body.smoothing import Smoother, SteadiedCamera
+from ...trackers.body.smoothing import Memory, Smoother, SteadiedCamera
 from ...trackers.body.unseen import are_keypoints_free, rest, unseen_limbs
 from ...trackers.camera.shots import ShotTracker
 from ...trackers.people.pace import PACES
@@ -35,8 +38,6 @@ from ..threads import Stopwatch
 
 SHAPE_ROWS = 200
 """Offline, shape is guessed from about this many sightings."""
-COAST_S = 0.25
-"""Online, an unseen person is carried on for this long."""
 MUDDLED_TRUST = 0.01
 REFINED_M = 0.004
 """Of a landmark on a limb that a part has refined."""
@@ -62,47 +63,37 @@ class Solving:
 
 
 class Seen(NamedTuple):
-    """Some of one person's sightings, and the shot that each is in."""
+    """Some sightings, and the shot that each is in."""
 
     sightings: Sightings
     shots: Array
     R_start_camera: Array | None
     """(n, 3, 3) how the camera is turned from the start of the take; None if it has not moved."""
 
-    def take(self, rows: Array) -> "Seen":
+    def take(self, rows: slice | Array) -> "Seen":
         return Seen(
             self.sightings[rows], self.shots[rows], None if self.R_start_camera is None else self.R_start_camera[rows]
         )
 
 
+class Person:
+    """What is remembered of someone from one sighting to the next."""
+
+    def __init__(self, shape: Shape) -> None:
+        self.shape = shape
+        self.flips = FlipMender()
+        self.history = History()
+
+
 class BodySolver:
-    """One person's solver. Use `offline` once, or `step` and `coast` frame by frame."""
+    """It keeps nothing between calls, so threads may share it."""
 
-    def __init__(self, track_id: int, solving: Solving) -> None:
-        self.seen_s = -np.inf
-        self.is_poster = False
-        self._track_id = track_id
+    def __init__(self, solving: Solving, offline: bool) -> None:
         self._solving = solving
-        self._shape = Shape(solving.body)
-        self._begin(offline=False)
+        self._offline = offline
+        self._smoother = Smoother(solving.body, offline, solving.settings.smoothing)
 
-    def step(self, sighting: Sightings, shot: int, R_start_camera: Array | None) -> BodyTrack:
-        """The row for the person's next sighting, going by those before."""
-        self.seen_s = sighting.time_s[-1]
-        self.is_poster = sighting.is_poster[-1]
-        self._last = self._fitted(Seen(sighting, np.array([shot]), R_start_camera), offline=False)
-        return self._smoothed(self._last, R_start_camera)
-
-    def coast(self, frame: int, time_s: float, R_start_camera: Array | None) -> BodyTrack | None:
-        """A row for a frame in which the person was not seen, unless that has gone on too long."""
-        if not 0 < time_s - self.seen_s <= COAST_S:
-            return None
-        was_skipped = np.array([time_s - self.seen_s < PACES[self._solving.models.quality].moment_s])
-        first = np.zeros(1, int)
-        stale = Gaps(np.array([frame]), np.array([time_s]), first, first, first, was_skipped).filled(self._last)
-        return self._smoothed(replace(stale, trust=np.array([UNSEEN_TRUST])), R_start_camera)
-
-    def offline(
+    def whole_track(
         self,
         log: Sightings,
         rows: Array,
@@ -125,52 +116,58 @@ class BodySolver:
 
         def pieces() -> Iterator[BodyTrack]:
             for read, keep in windows(len(rows), body_track.WINDOW_ROWS, body_track.MARGIN_ROWS):
-                self._begin(offline=True)
-                fitted = self._fitted(seen(read), offline=True)
+                fitted = self.fitted(seen(read), [Person(shape)])
                 gaps = gaps_in(fitted.frame)
-                yield self._smoothed(gaps.filled(fitted), turns_at(gaps.frame))[
+                yield self.smoothed(gaps.filled(fitted), turns_at(gaps.frame), SteadiedCamera())[
                     (gaps.before >= keep.start) & (gaps.before < keep.stop)
                 ]
 
+        shape = Shape(self._solving.body)
         with self._solving.stopwatch.timing("head"):
             times_s = log.time_s[rows]  # Sightings are closer together in quick moves, so these are even in time.
             even_s = np.linspace(times_s[0], times_s[-1], min(SHAPE_ROWS, 2 * len(rows)))
             evidence = self._evidence(seen(np.searchsorted(times_s, even_s).clip(max=len(rows) - 1)))
-            self._shape.add(self._solving.engine.guess(evidence)[1], evidence.rays.visibility)
+            shape.add(self._solving.engine.guess(evidence)[1], evidence.rays.visibility)
             for read, _ in windows(len(rows), body_track.WINDOW_ROWS):
-                self._add_shapes_from_parts(seen(read))
+                self._add_shapes_from_parts(shape, seen(read))
         return BodyTrack.joined(pieces(), len(gaps_in(log.frame[rows]).frame), scratch)
 
-    def _begin(self, offline: bool) -> None:
-        self._flips = FlipMender()
-        self._history = History()
-        self._steadied = SteadiedCamera()
-        self._smoother = Smoother(self._solving.body, offline, self._solving.settings.smoothing)
+    def fitted(self, seen: Seen, people: Sequence[Person]) -> BodyTrack:
+        """A body for each sighting, not yet smoothed, along the axes that the camera had at the start of the take.
 
-    def _fitted(self, seen: Seen, offline: bool) -> BodyTrack:
-        """A body for each sighting, not yet smoothed, along the axes that the camera had at the start of the take."""
+        The sightings are all of one of the `people`, or there is one of each.
+        """
         sightings = seen.sightings
         engine = self._solving.engine
         timing = self._solving.stopwatch.timing
+        each = len(sightings) // len(people)
+        owners = [(person, slice(n * each, (n + 1) * each)) for n, person in enumerate(people)]
         with timing("flips"):
             rays = self._rays(seen)
-            labellings, muddled = (self._flips.offline if offline else self._flips.update)(rays, sightings.time_s)
+            mend = FlipMender.offline if self._offline else FlipMender.update
+            mended = [mend(person.flips, rays.take(own), sightings.time_s[own]) for person, own in owners]
+            labellings, muddled = map(np.concatenate, zip(*mended, strict=True))
             rays = relabelled(rays, labellings)
         with timing("head"):
-            evidence = self._evidence(
-                seen, rays, self._history.add(rays, sightings.time_s, seen.shots, ~muddled, seen.R_start_camera)
-            )
+            contexts = [
+                person.history.add(rays.take(own), sightings.time_s[own], shots, ~muddled[own], turns)
+                for person, own in owners
+                for _, shots, turns in [seen.take(own)]
+            ]
+            evidence = self._evidence(seen, rays, np.concatenate(contexts))
             rotations, betas = engine.guess(evidence)
-            if not offline:
-                self._shape.add(betas, rays.visibility)
-                self._add_shapes_from_parts(seen)
+            for person, own in owners:
+                if not self._offline:
+                    person.shape.add(betas[own], rays.visibility[own])
+                    self._add_shapes_from_parts(person.shape, seen.take(own))
+                betas[own] = person.shape.betas
         with timing("lift and fit"):
-            bodies, lifted, sd_m, _ = engine.fit(evidence, rotations, np.tile(self._shape.betas, (len(betas), 1)))
+            bodies, lifted, sd_m, _ = engine.fit(evidence, rotations, betas)
         confidence = sightings.confidence * agreement(self._solving.body, bodies, rays)
         unseen = unseen_limbs(rays)
         rest(bodies.rotations, unseen)
         track = BodyTrack(
-            track_id=self._track_id,
+            track_id=int(sightings.track_id[0]),
             frame=sightings.frame,
             time_s=sightings.time_s,
             **bodies._asdict(),
@@ -184,7 +181,7 @@ class BodySolver:
         for part in self._solving.parts:
             with timing(f"fit {part.name}"):
                 track = part.refine(track, sightings, evidence.cameras, SWAPS[labellings])
-        if offline:
+        if self._offline:
             rest(rotations, unseen)
             track = replace(track, evidence=self._fit_evidence(track, rays, rotations, unseen))
         return track if seen.R_start_camera is None else track.turned(self._solving.body, seen.R_start_camera)
@@ -215,9 +212,9 @@ class BodySolver:
         return FitEvidence(*wanted, prior_rotations)
 
     def _rays(self, seen: Seen) -> Rays:
-        starts = np.flatnonzero(np.diff(seen.shots)) + 1
-        runs = zip(seen.shots[np.r_[0, starts]], np.split(seen.sightings.landmarks, starts), strict=True)
-        pieces = [Rays.through(self._solving.shots.shots[shot].camera, landmarks) for shot, landmarks in runs]
+        shots = self._solving.shots.shots
+        landmarks = seen.sightings.landmarks
+        pieces = [Rays.through(shots[n].camera, landmarks[seen.shots == n]) for n in dict.fromkeys(seen.shots.tolist())]
         rays = Rays(*map(np.concatenate, zip(*pieces, strict=True)))
         return rays._replace(xy=np.nan_to_num(rays.xy))
 
@@ -225,28 +222,34 @@ class BodySolver:
         tracker = self._solving.shots
         shots = seen.shots.tolist()
         cameras = [tracker.shots[shot].camera for shot in shots]
-        ups = np.array([tracker.takes[shot].gravity.up(camera) for shot, camera in zip(shots, cameras, strict=True)])
+        up_of = {shot: tracker.takes[shot].gravity.up(tracker.shots[shot].camera) for shot in set(shots)}
+        ups = np.array([up_of[shot] for shot in shots])
         if seen.R_start_camera is not None:
             ups = (ups[:, None] @ seen.R_start_camera)[:, 0]
         rays = rays or self._rays(seen)
         return Evidence(rays, View.of(rays, ups, context_xy), seen.sightings.engine_outputs, cameras)
 
-    def _add_shapes_from_parts(self, seen: Seen) -> None:
+    def _add_shapes_from_parts(self, shape: Shape, seen: Seen) -> None:
         def evidence_of(some: Sightings) -> Evidence:
             return self._evidence(seen.take(np.searchsorted(seen.sightings.frame, some.frame)))
 
         for part in self._solving.parts:
             if guesses := part.guess_shapes(seen.sightings, evidence_of):
-                self._shape.add(*guesses, from_silhouette=True)
+                shape.add(*guesses, from_silhouette=True)
 
-    def _smoothed(self, track: BodyTrack, R_start_camera: Array | None) -> BodyTrack:
-        """From the start's axes back to each frame's camera. A shake of the camera is no motion of the body."""
+    def smoothed(
+        self, track: BodyTrack, R_start_camera: Array | None, steadied: SteadiedCamera, memories: Sequence[Memory] = ()
+    ) -> BodyTrack:
+        """From the start's axes back to each frame's camera. A shake of the camera is no motion of the body.
+
+        With `memories`, each row is the next of another person.
+        """
         body = self._solving.body
         with self._solving.stopwatch.timing("smooth"):
             if R_start_camera is not None:
-                R_start_steady = self._steadied(R_start_camera, track.time_s)
+                R_start_steady = steadied(R_start_camera, track.time_s)
                 track = track.turned(body, R_start_steady.mT)
-            bodies = self._smoother(track.bodies, track.time_s, track.trust, track.visibility, track.refined)
+            bodies = self._smoother(track.bodies, track.time_s, track.trust, track.visibility, track.refined, memories)
         self._solving.engine.keep_limits(bodies.rotations)
         track = track.with_bodies(bodies)
         return track if R_start_camera is None else track.turned(body, R_start_camera.mT @ R_start_steady)

@@ -104,8 +104,7 @@ class _TakeSolver:
             return turning.R_start_camera[some_frames - frames.start] if turning.legs else None
 
         def first_estimate(rows: Array) -> BodyTrack:
-            solver = BodySolver(int(log.track_id[rows[0]]), solving)
-            return solver.offline(log, rows, self._cameras, turns_at, self._scratch)
+            return BodySolver(solving, offline=True).whole_track(log, rows, self._cameras, turns_at, self._scratch)
 
         tracks = list(
             self._pool.map(first_estimate, (r for r in self._sighting_rows if int(log.frame[r[0]]) in frames))

@@ -6,6 +6,8 @@ Tung and Striebel). Joints are smoothed as the matrices of their orientations in
 seams to jump across, and their depth row, which is the noisiest, can be smoothed more than the rest.
 """
 
+from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -78,67 +80,91 @@ class SteadiedCamera:
         return nearest_rotation(means)
 
 
+class Memory:
+    """The filters' state for one person, after their last row."""
+
+    def __init__(self) -> None:
+        self.time_s = -np.inf
+        self.states: list[Array] = []
+
+
 class Smoother:
     def __init__(self, body: BodyModel, offline: bool, strength: float = 1.0) -> None:
         """`strength` divides the cut-off frequencies; 0 turns smoothing off."""
         self._body = body
         self._offline = offline
         self._strength = strength
-        self._last_s: float | None = None
         self._tuning = _OFFLINE if offline else _ONLINE
-        self._states = dict[_Pass, Array]()
 
     def __call__(
-        self, bodies: Bodies, times_s: Array, trust: Array, visibility: Array, refined: Array | None = None
-    ) -> Bodies:
-        """Smooth the next rows of the track. Each has a `trust` from 0 to 1, and its landmarks' visibility."""
+        self, bodies: Bodies, times_s: Array, trust: Array, visibility: Array, refined: Array | None = None,
+        memories: Sequence[Memory] = (),
+    ) -> Bodies:  # fmt: skip
+        """Smooth a whole track, or with `memories` the next row of each of those people.
+
+        Each row has a `trust` from 0 to 1, and its landmarks' visibility.
+        """
         (n, joints) = bodies.rotations.shape[:2]
-        tuning = self._tuning
         if not self._strength:
             return bodies._replace(rotations=nearest_rotation(bodies.rotations))
         # The chest is what is placed: unlike the pelvis it is nearly always in the picture.
         chest = self._chest(bodies)
         depth = chest[:, 2:].clip(NEAR_M)
         orientations = to_global(bodies.rotations, self._body.parents).reshape(n, -1)
-        values = np.column_stack([orientations, chest[:, :2] / depth, np.log(depth)])
+        values = np.concatenate([orientations, chest[:, :2] / depth, np.log(depth)], 1)
 
-        joint_hz = np.full(joints, tuning.limb_hz)
-        joint_noise = np.ones((n, joints))
-        joint_hz[_TRUNK] = tuning.trunk_hz
+        joint_noise = np.ones((n, joints + 1))  # The last is the chest's.
         joint_noise[:, _LIMBS] = HIDDEN_NOISE ** (1 - visibility[:, _LIMB_ENDS])
-        joint_noise[:, len(BODY_JOINTS) :] = FINGER_NOISE if joints == len(JOINTS) else 1
+        joint_noise[:, len(BODY_JOINTS) : joints] = FINGER_NOISE if joints == len(JOINTS) else 1
         if refined is not None:
-            joint_noise[refined > 0] = REFINED_NOISE
-        hertz = np.append(np.outer(joint_hz, _ROWS), [tuning.sideways_hz] * 2 + [tuning.depth_hz])
-        noise = np.column_stack([joint_noise.repeat(9, 1), np.ones((n, 3))]) / trust.clip(MIN_TRUST)[:, None]
-        steps_s = np.diff(times_s, prepend=times_s[0] - _LONGEST_STEP_S if self._last_s is None else self._last_s)
-        steps_s = doubles(steps_s.clip(1e-4))
-        self._last_s = times_s[-1]
-        tolerance = np.append(
-            np.tile([MISS_RAD] * 6 + [3 * MISS_RAD] * 3, joints), [MISS_M / depth.mean()] * 2 + [np.inf]
-        )
-        for each in tuning.passes:
-            process_noise = (2 * np.pi * hertz * each.bandwidth / self._strength) ** 4
-            drag = (np.arange(len(hertz)) < 9 * joints) / each.rate_lasts_s
-            rate_gain = np.full(len(hertz), each.rate_gain)
-            rate_gain[-1] = 1  # Depth is filtered so hard that it would trail behind a walker.
-            channels = np.array([process_noise, tolerance * each.tolerance * self._strength, drag, rate_gain])
-            start = self._states[each] if each in self._states else _unknown(values[0], tuning.first_rate_variance)
-            per_step = noise / steps_s.clip(max=_LONGEST_STEP_S)[:, None]
-            states = _filter(doubles(values), per_step, steps_s, channels, start)
-            self._states[each] = states[-1].copy()
-            if self._offline:
-                _run_back(states, steps_s)
-            values = states[..., 0]
-            noise = np.ones_like(noise)
+            joint_noise[:, :joints][refined > 0] = REFINED_NOISE
+        noise = (joint_noise / trust.clip(MIN_TRUST)[:, None]).repeat(9, 1)[:, : values.shape[1]]
+        owners = [(slice(row, row + 1), memory) for row, memory in enumerate(memories)] or [(slice(n), Memory())]
+        for own, memory in owners:
+            values[own] = self._filtered(values[own], noise[own], times_s[own], memory)
 
         rotations = to_local(nearest_rotation(values[:, :-3].reshape(n, joints, 3, 3)), self._body.parents)
         unplaced = Bodies(rotations, bodies.betas, np.zeros((n, 3)))
-        chest = np.column_stack([values[:, -3:-1], np.ones(n)]) * np.exp(values[:, -1:])
-        return unplaced._replace(transl=chest - self._chest(unplaced))
+        depth = np.exp(values[:, -1:])
+        return unplaced._replace(transl=np.concatenate([depth * values[:, -3:-1], depth], 1) - self._chest(unplaced))
+
+    def _filtered(self, values: Array, noise: Array, times_s: Array, memory: Memory) -> Array:
+        """One person's (n, channels) values."""
+        tuning = self._tuning
+        starts = memory.states or [_unknown(values[0], tuning.first_rate_variance)] * len(tuning.passes)
+        last_s = memory.time_s if memory.states else times_s[0] - _LONGEST_STEP_S
+        steps_s = np.maximum(times_s - np.concatenate([[last_s], times_s[:-1]]), 1e-4)
+        per_step = 1 / np.minimum(steps_s, _LONGEST_STEP_S)[:, None]
+        depth_m = np.exp(values[:, -1]).sum() / len(values)
+        memory.time_s = times_s[-1]
+        memory.states = []
+        for each, start in zip(tuning.passes, starts, strict=True):
+            channels = _channels(tuning, each, values.shape[1] // 9, self._strength).copy()
+            channels[1, -3:-1] /= depth_m
+            states = _filter(doubles(values), noise * per_step, steps_s, channels, start)
+            memory.states.append(states[-1].copy())
+            if self._offline:
+                _run_back(states, steps_s)
+            values = states[..., 0]
+            noise = np.ones(noise.shape)
+        return values
 
     def _chest(self, bodies: Bodies) -> Array:
         return np.asarray(self._body.points(self._body.keypoints, *bodies)[:, _SHOULDERS].mean(1))
+
+
+@cache
+def _channels(tuning: _Tuning, each: _Pass, joints: int, strength: float) -> Array:
+    """What `_filter` takes, for someone at a depth of one metre."""
+    joint_hz = np.full(joints, tuning.limb_hz)
+    joint_hz[_TRUNK] = tuning.trunk_hz
+    hertz = np.append(np.outer(joint_hz, _ROWS), [tuning.sideways_hz] * 2 + [tuning.depth_hz])
+    process_noise = (2 * np.pi * hertz * each.bandwidth / strength) ** 4
+    tolerance = np.append(np.tile([MISS_RAD] * 6 + [3 * MISS_RAD] * 3, joints), [MISS_M] * 2 + [np.inf])
+    drag = (np.arange(len(hertz)) < 9 * joints) / each.rate_lasts_s
+    rate_gain = np.full(len(hertz), each.rate_gain)
+    rate_gain[-1] = 1  # Depth is filtered so hard that it would trail behind a walker.
+    return np.array([process_noise, tolerance * each.tolerance * strength, drag, rate_gain])
 
 
 def _unknown(values: Array, rate_variance: float) -> Array:
