@@ -8,13 +8,14 @@ from hypothesis import given, settings
 from pytest import approx
 
 from livemesh.engines.fitting.banded import solve_banded
-from livemesh.engines.fitting.fitter import FIRST_TURN, point_jacobians
+from livemesh.engines.fitting.fitter import FIRST_TURN, differentiate
 from livemesh.engines.open.engine import fit_points, targets
 from livemesh.engines.open.view import Rays
 from livemesh.scene.body_track import Bodies, BodyTrack, FitEvidence
 from livemesh.scene.rotations import rotvec_to_matrix
 from livemesh.scene.skeleton import BODY_JOINTS, CONTACTS, KEYPOINTS, indices
 from livemesh.trackers.body.motion_fit import Ground, fit_motion
+from livemesh.trackers.body.motion_terms import tied_points
 from livemesh.trackers.body.smoothing import Smoother
 from livemesh.trackers.body.supports import POINTS, SOLES, body_points
 from livemesh.trackers.body.trailing_fit import TrailingFit
@@ -26,25 +27,31 @@ from .test_geometry import rngs
 @given(rngs)
 @settings(max_examples=5)
 def test_the_banded_solution_is_the_dense_one_however_long_the_take(rng):
-    count, size = 150, 4
+    count, size = 100, 6
     rows = np.zeros((count - 2, size, count, size))
     for t in range(count - 2):
         rows[t, :, t : t + 3] = 300 * (np.eye(size) + rng.normal(0, 0.01, (size, size)))[:, None] * [[1], [-2], [1]]
     dense = rows.reshape(-1, count * size).T @ rows.reshape(-1, count * size) + np.eye(count * size)
     right, blocks = rng.normal(size=(count, size)), dense.reshape(count, size, count, size)
-    bands = [blocks[np.arange(count - d), :, np.arange(d, count)] for d in range(3)]
-    assert solve_banded(*bands, right.copy()).ravel() == approx(np.linalg.solve(dense, right.ravel()), abs=1e-6)
+    blocks = np.pad(blocks, ((0, 0), (0, 0), (0, 2), (0, 0)))
+    band = np.array([blocks[t, :, t : t + 3].reshape(size, -1) for t in range(count)])
+    solution = right.copy()
+    solve_banded(band, solution)
+    assert solution.ravel() == approx(np.linalg.solve(dense, right.ravel()), abs=1e-6)
 
 
 @given(rngs)
 @settings(max_examples=5)
 def test_points_move_as_their_jacobians_say(body, rng):
     bodies = Bodies(rotvec_to_matrix(rng.normal(0, 0.5, (1, 22, 3))), rng.normal(size=(1, 11)), rng.normal(size=(1, 3)))
-    change, R = rng.normal(0, 1e-6, 72), rotvec_to_matrix(rng.normal(size=(1, 3)))
-    turns = rotvec_to_matrix(change[FIRST_TURN:].reshape(22, 3))
-    moved = Bodies(bodies.rotations @ turns, bodies.betas, bodies.transl + change[:3])
-    shifts = (body.points(body_points(body), *moved) - body.points(body_points(body), *bodies)) @ R.mT
-    assert point_jacobians(body, body_points(body), bodies, R) @ change == approx(shifts, abs=1e-9)
+    change = rng.normal(0, 1e-6, 84)
+    turns = rotvec_to_matrix(change[FIRST_TURN:72].reshape(22, 3))
+    moved = Bodies(bodies.rotations @ turns, bodies.betas + change[72:83], bodies.transl + change[:3])
+    points = tied_points(body)
+    at = np.empty((points.point[-1] + 1, 3))
+    jacobians = np.empty((*at.shape, 84))
+    differentiate(0, bodies, points, body.rest_joints.astype(float), body.parents, at, jacobians)
+    assert at + jacobians @ change == approx(body.points(points, *moved)[0], abs=1e-9)
 
 
 def standing(body, times_s, shifts_m):

@@ -6,6 +6,7 @@ deviation; those of points pass through Cauchy's loss, so that a wrong one canno
 count in the residuals, but are held fixed within a step.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from ...scene.body import BodyModel, PointSet, pose_joints, pose_terms
 from ...scene.body_track import Bodies
 from ...scene.camera import NEAR_M
 from ...scene.rotations import exp_into, log_into, multiply_into
+from .banded import add_products, solve_banded
 
 OUTLIER_SIGMAS = 3.0
 """The scale of Cauchy's loss, in standard deviations."""
@@ -79,66 +81,21 @@ def fit(body: BodyModel, points: PointSet, start: Bodies, targets: Targets, prio
     return fitted
 
 
-def normal_equations(
+def shape_equations(
     body: BodyModel, points: PointSet, bodies: Bodies, prior_rotations: Array, targets: Targets, priors: Priors
 ) -> tuple[Array, Array]:
-    """J'J and -J'r of each body's own terms, with its shape held."""
-    size = FIRST_TURN + 3 * bodies.rotations.shape[1]
-    normals = np.zeros((len(bodies.betas), size + 1, size))
+    """J'J and -J'r of each body's betas, when its pose is free to follow them."""
+    first_beta = FIRST_TURN + 3 * bodies.rotations.shape[1]
+    size = first_beta + 3 * math.ceil(body.beta_count / 3)
+    factors = np.zeros((len(bodies.betas), 1, size, size))
+    changes = np.zeros((len(bodies.betas), 1, size))
     state = Bodies(*map(doubles, bodies)), doubles(prior_rotations), Targets(*map(doubles, targets))
-    _linearise_each(*state, points, priors, doubles(body.rest_joints), body.parents, normals)
-    return normals[:, :size], normals[:, size]
-
-
-def point_jacobians(body: BodyModel, points: PointSet, bodies: Bodies, R_world_camera: Array) -> Array:
-    """(n, points, 3, unknowns) how the points move, along the world's axes, with each unknown."""
-    jacobians = np.zeros((len(bodies.betas), points.point[-1] + 1, 3, FIRST_TURN + 3 * bodies.rotations.shape[1]))
-    model = doubles(body.rest_joints), body.parents
-    _differentiate_each(Bodies(*map(doubles, bodies)), doubles(R_world_camera), points, *model, jacobians)
-    return jacobians
-
-
-@kernel
-def _linearise_each(
-    bodies: Bodies, prior_rotations: Array, targets: Targets, points: PointSet, priors: Priors,
-    rest_joints: Array, parents: Array, normals: Array,
-) -> None:  # fmt: skip
-    shift = np.zeros(3)
-    for n in range(len(normals)):
-        normal = normals[n]
-        rotations = bodies.rotations[n]
-        orientation, position, _ = pose_joints(rotations, bodies.betas[n], bodies.transl[n], rest_joints, parents)
-        terms = pose_terms(rotations, bodies.betas[n], orientation, position, points.joint, points.weight, points.lever)
-        _best_shift(terms, points.point, targets.positions[n], targets.position_weights[n], shift)
-        _add_points(
-            normal, len(rotations), orientation, position, terms, shift, points, targets, n, rest_joints, parents
-        )
-        _add_priors(normal, rotations, prior_rotations[n], priors)
-        for i in range(normal.shape[1]):
-            for j in range(i):
-                normal[j, i] = normal[i, j]
-
-
-@kernel
-def _differentiate_each(
-    bodies: Bodies, turns: Array, points: PointSet, rest_joints: Array, parents: Array, jacobians: Array
-) -> None:
-    jacobian = np.empty((3, jacobians.shape[3]))
-    at = np.empty(3)
-    arms = np.empty((len(parents), 3))
-    for n in range(len(jacobians)):
-        rotations = bodies.rotations[n]
-        orientation, position, _ = pose_joints(rotations, bodies.betas[n], bodies.transl[n], rest_joints, parents)
-        terms = pose_terms(rotations, bodies.betas[n], orientation, position, points.joint, points.weight, points.lever)
-        t = len(terms[:0])  # A literal 0 would have `_locate` compiled twice.
-        for k in range(jacobians.shape[1]):
-            t = _locate(
-                k, t, len(rotations), orientation, position, terms, points, rest_joints, parents, arms, at, jacobian
-            )
-            for row in range(3):
-                for column in range(3):
-                    for i in range(jacobians.shape[3]):
-                        jacobians[n, k, row, i] += turns[n, row, column] * jacobian[column, i]
+    for n, (factor, change) in enumerate(zip(factors, changes, strict=True)):
+        add_own_terms(factor[0], change[0], n, *state, points, priors, doubles(body.rest_joints), body.parents)
+        solve_banded(factor, change)
+    betas = slice(first_beta, first_beta + body.beta_count)
+    information = factors[:, 0, betas, betas].mT @ factors[:, 0, betas, betas]
+    return information, (information @ changes[:, 0, betas, None])[..., 0]
 
 
 @kernel
@@ -147,121 +104,123 @@ def _fit_each(
 ) -> None:
     joints = bodies.rotations.shape[1]
     first_beta = FIRST_TURN + 3 * joints
-    size = first_beta + len(priors.beta_weights)
+    size = first_beta + (len(priors.beta_weights) + 2) // 3 * 3
+    start_rotations = bodies.rotations.copy()
     turn = np.empty((3, 3))
-    shift = np.zeros(3)
     for n in range(len(bodies.betas)):
-        rotations = bodies.rotations[n]
         betas = bodies.betas[n]
-        transl = bodies.transl[n]
-        start_rotations = rotations.copy()
         start_betas = betas.copy()
-        for step in range(steps):
-            # The normal equations: the lower triangle of J'J, with -J'r as a last row.
-            normal = np.zeros((size + 1, size))
-            orientation, position, _ = pose_joints(rotations, betas, transl, rest_joints, parents)
-            terms = pose_terms(rotations, betas, orientation, position, points.joint, points.weight, points.lever)
-            if step == 0:
-                _best_shift(terms, points.point, targets.positions[n], targets.position_weights[n], shift)
-            _add_points(normal, joints, orientation, position, terms, shift, points, targets, n, rest_joints, parents)
-            _add_priors(normal, rotations, start_rotations, priors)
+        for _ in range(steps):
+            normal = np.zeros((1, size, size))
+            right = np.zeros((1, size))
+            change = right[0]
+            add_own_terms(normal[0], change, n, bodies, start_rotations, targets, points, priors, rest_joints, parents)
             for b, weight in enumerate(priors.beta_weights):
-                normal[first_beta + b, first_beta + b] += weight**2
-                normal[size, first_beta + b] -= weight**2 * (betas[b] - start_betas[b])
-            change = _solve(normal)
+                normal[0, first_beta + b, first_beta + b] += weight**2
+                change[first_beta + b] -= weight**2 * (betas[b] - start_betas[b])
+            solve_banded(normal, right)
             largest_rad = MAX_STEP_RAD
             for i in range(FIRST_TURN, first_beta):
                 largest_rad = max(largest_rad, abs(change[i]))
             for i in range(size):
                 change[i] *= MAX_STEP_RAD / largest_rad
             for axis in range(3):
-                transl[axis] += change[axis]
-                shift[axis] += change[_SHIFT + axis]
+                bodies.transl[n, axis] += change[axis]
             for j in range(joints):
-                exp_into(
-                    change[FIRST_TURN + 3 * j], change[FIRST_TURN + 3 * j + 1], change[FIRST_TURN + 3 * j + 2], turn
-                )
-                multiply_into(rotations[j], turn, rotations[j])
-            for b in range(size - first_beta):
+                i = FIRST_TURN + 3 * j
+                exp_into(change[i], change[i + 1], change[i + 2], turn)
+                multiply_into(bodies.rotations[n, j], turn, bodies.rotations[n, j])
+            for b in range(len(priors.beta_weights)):
                 betas[b] += change[first_beta + b]
 
 
 @kernel
-def _best_shift(terms: Array, point: Array, positions: Array, weights: Array, shift: Array) -> None:
-    """Set `shift` to the weighted mean offset of the body's points from their 3D targets."""
-    for axis in range(3):
-        gap = 0.0
-        total = 1e-12
-        for t in range(len(terms)):
-            gap += weights[point[t], axis] ** 2 * terms[t, axis]
-        for k in range(len(positions)):
-            gap -= weights[k, axis] ** 2 * positions[k, axis]
-            total += weights[k, axis] ** 2
-        shift[axis] = gap / total
-
-
-@kernel
-def _add_points(
-    normal: Array, joints: int, orientation: Array, position: Array, terms: Array, shift: Array,
-    points: PointSet, targets: Targets, n: int, rest_joints: Array, parents: Array,
+def add_own_terms(
+    normal: Array, right: Array, n: int, bodies: Bodies, prior_rotations: Array, targets: Targets, points: PointSet,
+    priors: Priors, rest_joints: Array, parents: Array,
 ) -> None:  # fmt: skip
-    """Add body `n`'s reprojection and 3D residuals to the normal equations."""
-    size = normal.shape[1]
-    jacobian = np.empty((3, size))
-    row = np.empty(size)
-    at = np.empty(3)
-    arms = np.empty((len(parents), 3))
-    t = len(terms[:0])  # A literal 0 would have `_locate` compiled twice.
-    for k in range(targets.rays.shape[1]):
-        t = _locate(k, t, joints, orientation, position, terms, points, rest_joints, parents, arms, at, jacobian)
-
-        # Misses are measured in metres at the point's own depth, which is held fixed within a step.
-        depth = max(at[2], NEAR_M)
-        miss = at[0] - depth * targets.rays[n, k, 0], at[1] - depth * targets.rays[n, k, 1]
-        weight = _robust(targets.ray_weights[n, k], np.hypot(miss[0], miss[1]))
-        for axis in range(2):
-            for i in range(size):
-                row[i] = jacobian[axis, i] - at[axis] / depth * jacobian[2, i]
-            _add_row(normal, row, miss[axis], weight)
-        for axis in range(3):
-            jacobian[axis, _SHIFT + axis] = -1.0
-            gap = at[axis] - shift[axis] - targets.positions[n, k, axis]
-            _add_row(normal, jacobian[axis], gap, _robust(targets.position_weights[n, k, axis], gap))
+    """Add J'J of body `n`'s own terms to its rows of a band, and -J'r to `right`. Any last unknowns are betas."""
+    size = len(right)
+    at = np.empty((targets.rays.shape[1], 3))
+    jacobians = np.empty((len(at), 3, size))
+    differentiate(n, bodies, points, rest_joints, parents, at, jacobians)
+    shift = _best_shift(at, targets.positions[n], targets.position_weights[n])
+    rows = np.empty((3, size))
+    residuals = np.empty(3)
+    for k in range(len(at)):
+        if targets.ray_weights[n, k]:
+            # Misses are measured in metres at the point's own depth, which is held fixed within a step.
+            depth = max(at[k, 2], NEAR_M)
+            miss = at[k, 0] - depth * targets.rays[n, k, 0], at[k, 1] - depth * targets.rays[n, k, 1]
+            weight = _robust(targets.ray_weights[n, k], np.hypot(miss[0], miss[1]))
+            rows[2] = residuals[2] = 0.0
+            for axis in range(2):
+                residuals[axis] = weight * miss[axis]
+                for i in range(size):
+                    rows[axis, i] = weight * (jacobians[k, axis, i] - at[k, axis] / depth * jacobians[k, 2, i])
+            _add_rows(normal, right, rows, residuals)
+        if targets.position_weights[n, k, 0] + targets.position_weights[n, k, 1] + targets.position_weights[n, k, 2]:
+            for axis in range(3):
+                gap = at[k, axis] - shift[axis] - targets.positions[n, k, axis]
+                weight = _robust(targets.position_weights[n, k, axis], gap)
+                residuals[axis] = weight * gap
+                for i in range(size):
+                    rows[axis, i] = weight * jacobians[k, axis, i]
+                rows[axis, _SHIFT + axis] = -weight
+            _add_rows(normal, right, rows, residuals)
+    _add_priors(normal, right, bodies.rotations[n], prior_rotations[n], priors)
 
 
 @kernel
-def _locate(
-    k: int, t: int, joints: int, orientation: Array, position: Array, terms: Array, points: PointSet,
-    rest_joints: Array, parents: Array, arms: Array, at: Array, jacobian: Array,
-) -> int:  # fmt: skip
-    """Put point `k`, whose terms start at `t`, in `at`, and its `jacobian` there. Gives the next point's first term."""
-    size = jacobian.shape[1]
-    first_beta = FIRST_TURN + 3 * joints
-    # Turning a joint swings the terms that hang below it about the joint's position.
-    jacobian[:] = 0.0
-    arms[:] = 0.0
+def _best_shift(at: Array, positions: Array, weights: Array) -> Array:
+    """The weighted mean offset of the body's points from their 3D targets."""
+    shift = np.zeros(3)
+    for axis in range(3):
+        total = 1e-12
+        for k in range(len(at)):
+            shift[axis] += weights[k, axis] ** 2 * (at[k, axis] - positions[k, axis])
+            total += weights[k, axis] ** 2
+        shift[axis] /= total
+    return shift
+
+
+@kernel
+def differentiate(
+    n: int, bodies: Bodies, points: PointSet, rest_joints: Array, parents: Array, at: Array, jacobians: Array
+) -> None:
+    """Put body `n`'s points in `at`, and in `jacobians`, (points, 3, unknowns), how they move with each unknown."""
+    rotations = bodies.rotations[n]
+    first_beta = FIRST_TURN + 3 * len(rotations)
+    orientation, position, _ = pose_joints(rotations, bodies.betas[n], bodies.transl[n], rest_joints, parents)
+    terms = pose_terms(rotations, bodies.betas[n], orientation, position, points.joint, points.weight, points.lever)
     at[:] = 0.0
-    while t < len(terms) and points.point[t] == k:
+    jacobians[:] = 0.0
+    arms = np.zeros((len(at), len(parents), 3))
+    for t in range(len(terms)):
+        k = points.point[t]
         j = points.joint[t]
         weight = points.weight[t]
-        if size > first_beta:
-            _add_shape_change(jacobian[:, first_beta:], orientation, j, weight, points.lever[t], rest_joints, parents)
+        if jacobians.shape[2] > first_beta:
+            _add_shape_change(
+                jacobians[k, :, first_beta:], orientation, j, weight, points.lever[t], rest_joints, parents
+            )
         for axis in range(3):
-            at[axis] += terms[t, axis]
+            at[k, axis] += terms[t, axis]
+            jacobians[k, axis, axis] += weight
+        # Turning a joint swings the terms that hang below it about the joint's position.
         while j >= 0:
             for axis in range(3):
-                arms[j, axis] += terms[t, axis] - weight * position[j, axis]
+                arms[k, j, axis] += terms[t, axis] - weight * position[j, axis]
             j = parents[j]
-        t += 1
-    for axis in range(3):
-        a = (axis + 1) % 3
-        b = (axis + 2) % 3
-        jacobian[axis, axis] = 1.0
-        for j in range(joints):
-            for about in range(3):
-                swing = orientation[j, a, about] * arms[j, b] - orientation[j, b, about] * arms[j, a]
-                jacobian[axis, FIRST_TURN + 3 * j + about] = swing
-    return t
+    for k in range(len(at)):
+        for j in range(len(rotations)):
+            x, y, z = arms[k, j, 0], arms[k, j, 1], arms[k, j, 2]
+            if x or y or z:
+                for about in range(3):
+                    i = FIRST_TURN + 3 * j + about
+                    jacobians[k, 0, i] = orientation[j, 1, about] * z - orientation[j, 2, about] * y
+                    jacobians[k, 1, i] = orientation[j, 2, about] * x - orientation[j, 0, about] * z
+                    jacobians[k, 2, i] = orientation[j, 0, about] * y - orientation[j, 1, about] * x
 
 
 @kernel
@@ -269,7 +228,7 @@ def _add_shape_change(
     jacobian: Array, orientation: Array, j: int, weight: float, lever: Array, rest_joints: Array, parents: Array
 ) -> None:
     """Add one term's derivatives by the betas, which change its lever and every bone up to the root."""
-    for b in range(jacobian.shape[1]):
+    for b in range(min(jacobian.shape[1], len(rest_joints) - 1)):
         for axis in range(3):
             jacobian[axis, b] += weight * rest_joints[b + 1, 0, axis]
             for i in range(3):
@@ -282,13 +241,12 @@ def _add_shape_change(
 
 
 @kernel
-def _add_priors(normal: Array, rotations: Array, start_rotations: Array, priors: Priors) -> None:
+def _add_priors(normal: Array, right: Array, rotations: Array, start_rotations: Array, priors: Priors) -> None:
     """Add the pose prior and the joint limits to the normal equations."""
-    size = normal.shape[1]
     turned = np.empty((3, 3))
     rotvec = np.empty(3)
-    row = np.empty(size)
-    for i in range(FIRST_TURN):
+    slope = np.empty(3)
+    for i in range(len(right)):
         normal[i, i] += _DAMPING  # Keeps the equations solvable when there are no targets of one kind.
     for j in range(len(rotations)):
         multiply_into(start_rotations[j].T, rotations[j], turned)
@@ -296,7 +254,7 @@ def _add_priors(normal: Array, rotations: Array, start_rotations: Array, priors:
         for axis in range(3):
             i = FIRST_TURN + 3 * j + axis
             normal[i, i] += priors.turn_weights[j, axis] ** 2
-            normal[size, i] -= priors.turn_weights[j, axis] ** 2 * rotvec[axis]
+            right[i] -= priors.turn_weights[j, axis] ** 2 * rotvec[axis]
     for limit, j in enumerate(priors.limit_joints):
         bone = priors.limit_axes[limit, 0]
         wall = priors.limit_axes[limit, 1]
@@ -305,12 +263,15 @@ def _add_priors(normal: Array, rotations: Array, start_rotations: Array, priors:
             rotvec[i] = wall[0] * rotations[j, 0, i] + wall[1] * rotations[j, 1, i] + wall[2] * rotations[j, 2, i]
             clearance += rotvec[i] * bone[i]
         if clearance < _LIMIT_RAD:
-            row[:] = 0.0
             for axis in range(3):
                 a = (axis + 1) % 3
                 b = (axis + 2) % 3
-                row[FIRST_TURN + 3 * j + axis] = bone[a] * rotvec[b] - bone[b] * rotvec[a]
-            _add_row(normal, row, clearance - _LIMIT_RAD, 1 / _LIMIT_RAD)
+                slope[axis] = (bone[a] * rotvec[b] - bone[b] * rotvec[a]) / _LIMIT_RAD
+            i = FIRST_TURN + 3 * j
+            for a in range(3):
+                right[i + a] -= slope[a] * (clearance / _LIMIT_RAD - 1)
+                for b in range(3):
+                    normal[i + a, i + b] += slope[a] * slope[b]
 
 
 @kernel
@@ -320,30 +281,8 @@ def _robust(weight: float, residual: float) -> float:
 
 
 @kernel
-def _add_row(normal: Array, row: Array, residual: float, weight: float) -> None:
-    if weight == 0:
-        return
-    for i in range(len(row)):
-        if row[i] != 0:
-            scaled = weight * weight * row[i]
-            normal[len(row), i] -= scaled * residual
-            for j in range(i + 1):
-                normal[i, j] += scaled * row[j]
-
-
-@kernel
-def _solve(normal: Array) -> Array:
-    """Cholesky's method, in place. It is written out because numba's own needs SciPy, which is slow to load."""
-    size = normal.shape[1]
-    for j in range(size):
-        for i in range(j, size + 1):
-            rest = normal[i, j]
-            for k in range(j):
-                rest -= normal[i, k] * normal[j, k]
-            normal[i, j] = np.sqrt(max(rest, 1e-12)) if i == j else rest / normal[j, j]
-    change: Array = normal[size]
-    for i in range(size - 1, -1, -1):
-        change[i] /= normal[i, i]
-        for k in range(i):
-            change[k] -= normal[i, k] * change[i]
-    return change
+def _add_rows(normal: Array, right: Array, rows: Array, residuals: Array) -> None:
+    """Add three weighted residuals, and their rows of the Jacobian."""
+    add_products(normal, rows, rows, 0)
+    for i in range(len(right)):
+        right[i] -= rows[0, i] * residuals[0] + rows[1, i] * residuals[1] + rows[2, i] * residuals[2]

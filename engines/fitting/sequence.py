@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...scene.arrays import Array
+from ...scene.arrays import Array, doubles, kernel
 from ...scene.body import BodyModel, PointSet
 from ...scene.body_track import Bodies
 from ...scene.rotations import rotvec_to_matrix
-from .banded import solve_banded
-from .fitter import FIRST_TURN, MAX_STEP_RAD, Priors, Targets, normal_equations, point_jacobians
+from .banded import add_products, solve_banded
+from .fitter import FIRST_TURN, MAX_STEP_RAD, Priors, Targets, add_own_terms, differentiate
 
 BAND = 3
 DAMPING_RAD = 0.2
@@ -24,33 +24,40 @@ class Quadratic:
     """A cost on the changes to some 3D quantities, one of each at each moment, built up from residuals."""
 
     def __init__(self, moments: int, count: int) -> None:
-        self.bands = np.zeros((BAND, moments, count))
-        """`bands[d, t]` ties moment t to moment t + d, alike along every axis."""
-        self.vertical = np.zeros((moments, count))
-        """More of `bands[0]`, for the Y axis alone."""
+        self.bands = np.zeros((moments, BAND, count, 3, 3))
+        """`bands[t, d]` ties moment t to moment t + d."""
         self.gradient = np.zeros((moments, count, 3))
 
-    def add(self, stencil: Array, residuals: Array, weights: Array) -> None:
-        """Residuals (n, count, 3) that are sums over consecutive moments, with (taps, n) coefficients `stencil`.
+    def add(self, stencil: Array, residuals: Array, weights: Array, first: int = 0, along: Array | None = None) -> None:
+        """Residuals (n, some, 3) that are sums over consecutive moments, with (taps, n) coefficients `stencil`.
 
-        `weights` is (n, count): one over their variance.
+        They are of the quantities from the `first` on. `weights` is (n, some): one over their variance. Given unit
+        vectors `along`, only the parts along those count.
         """
-        count = len(residuals)
-        for tap, coefficients in enumerate(stencil):
-            weighted = coefficients[:, None] * weights
-            self.gradient[tap : tap + count] += weighted[..., None] * residuals
-            for distance, others in enumerate(stencil[tap:]):
-                self.bands[distance, tap : tap + count] += weighted * others[:, None]
+        along = np.zeros(residuals.shape) + (0 if along is None else along)
+        _add(self.bands, self.gradient, doubles(stencil), doubles(residuals), doubles(weights), first, along)
 
-    def add_offsets(self, which: slice, residuals: Array, weights: Array) -> None:
-        """Residuals of some of the quantities, each in one moment."""
-        self.bands[0, :, which] += weights
-        self.gradient[:, which] += weights[..., None] * residuals
+    def add_offsets(self, offsets: Array, along: Array, weights: Array, first: int = 0) -> None:
+        """Residuals (n, some), each in one moment and along one direction."""
+        self.add(np.ones((1, len(offsets))), offsets[..., None] * along, weights, first, along)
 
-    def add_heights(self, residuals: Array, weights: Array) -> None:
-        """Residuals along Y, for the first few quantities."""
-        self.vertical[:, : weights.shape[1]] += weights
-        self.gradient[:, : weights.shape[1], 1] += weights * residuals
+
+@kernel
+def _add(
+    bands: Array, gradient: Array, stencil: Array, residuals: Array, weights: Array, first: int, along: Array
+) -> None:
+    for n in range(len(weights)):
+        for k in range(weights.shape[1]):
+            if not weights[n, k]:
+                continue
+            is_whole = not (along[n, k, 0] or along[n, k, 1] or along[n, k, 2])
+            for a in range(3):
+                for b in range(3):
+                    weight = weights[n, k] * (along[n, k, a] * along[n, k, b] + (is_whole and a == b))
+                    for tap in range(len(stencil) if weight else 0):
+                        gradient[n + tap, first + k, a] += weight * stencil[tap, n] * residuals[n, k, b]
+                        for other in range(tap, len(stencil)):
+                            bands[n + tap, other - tap, first + k, a, b] += weight * stencil[tap, n] * stencil[other, n]
 
 
 class Sequence(NamedTuple):
@@ -62,57 +69,88 @@ class Sequence(NamedTuple):
     priors: Priors
     prior_rotations: Array
     tied_points: PointSet
-    mixtures: Array
-    """(mixtures, tied points) further tied quantities, as weighted sums of the points."""
+    """Those whose weights add up to 0 are the vectors between points."""
     T_world_camera: Array
-    depth_mixtures: Array | None = None
-    """More of those, of which only the part along the camera's axis counts."""
 
     def in_world(self, bodies: Bodies) -> Array:
-        """(n, points + mixtures, 3)"""
+        """(n, tied points, 3)"""
         T = self.T_world_camera
-        points = self.body.points(self.tied_points, *bodies) @ T[:, :3, :3].mT + T[:, None, :3, 3]
-        return self._with_mixtures(points[..., None])[..., 0]
-
-    def _with_mixtures(self, values: Array) -> Array:
-        """`values` is (n, points, 3, columns)."""
-        flat = values.reshape(*values.shape[:2], -1)
-        parts = [values, (self.mixtures @ flat).reshape(len(flat), len(self.mixtures), *values.shape[2:])]
-        if self.depth_mixtures is not None:
-            axis = self.T_world_camera[:, None, :3, 2:3]
-            parts.append(axis * (axis.mT @ (self.depth_mixtures @ flat).reshape(len(flat), -1, *values.shape[2:])))
-        return np.concatenate(parts, 1)
+        points = self.tied_points
+        origins = np.bincount(points.point, points.weight)[:, None] * T[:, None, :3, 3]
+        return np.asarray(self.body.points(points, *bodies) @ T[:, :3, :3].mT + origins)
 
     def stepped(self, bodies: Bodies, on_points: Quadratic, on_turns: Quadratic, held: int = 0) -> Bodies:
         """The bodies after one step. `on_points` is in the world, and `on_turns` about each joint's own axes.
 
         The first `held` bodies stay as they are.
         """
-        diagonal, right = normal_equations(
-            self.body, self.fit_points, bodies, self.prior_rotations, self.targets, self.priors
-        )
-        count, size = right.shape
-        jacobians = point_jacobians(self.body, self.tied_points, bodies, self.T_world_camera[:, :3, :3])
-        jacobians = self._with_mixtures(jacobians).reshape(count, -1, size)
-
-        right -= (on_points.gradient.reshape(count, 1, -1) @ jacobians)[:, 0]
-        right[:, FIRST_TURN:] -= on_turns.gradient.reshape(count, -1)
-        weights = on_points.bands.repeat(3, 2)
-        weights[0, :, 1::3] += on_points.vertical
-        turns = np.arange(FIRST_TURN, size)
-        blocks = []
-        for distance in range(BAND):
-            rows = slice(max(count - distance, 0))
-            blocks.append((jacobians[rows] * weights[distance, rows, :, None]).mT @ jacobians[distance:])
-            blocks[-1][:, turns, turns] += on_turns.bands[distance, rows].repeat(3, 1)
-        blocks[0] += diagonal
-        blocks[0][:, turns, turns] += DAMPING_RAD**-2
-
+        count, joints = bodies.rotations.shape[:2]
+        size = FIRST_TURN + 3 * joints
+        band = np.zeros((count - held, size, min(BAND, count - held) * size))
         change = np.zeros((count, size))
-        change[held:] = solve_banded(blocks[0][held:], blocks[1][held:], blocks[2][held:], right[held:])
+        _solve_step(
+            band,
+            change[held:],
+            Bodies(*(doubles(values[held:]) for values in bodies)),
+            doubles(self.prior_rotations[held:]),
+            Targets(*(doubles(values[held:]) for values in self.targets)),
+            self.fit_points,
+            self.priors,
+            self.tied_points,
+            doubles(self.T_world_camera[held:, :3, :3]),
+            (on_points.bands[held:], on_points.gradient[held:], on_turns.bands[held:], on_turns.gradient[held:]),
+            doubles(self.body.rest_joints),
+            self.body.parents,
+        )
         turns_rad = change[:, FIRST_TURN:].clip(-MAX_STEP_RAD, MAX_STEP_RAD)
         rotations = bodies.rotations @ rotvec_to_matrix(turns_rad.reshape(count, -1, 3))
         return Bodies(rotations, bodies.betas, bodies.transl + change[:, :3])
+
+
+@kernel
+def _solve_step(
+    band: Array, right: Array, bodies: Bodies, prior_rotations: Array, targets: Targets, fit_points: PointSet,
+    priors: Priors, tied_points: PointSet, R_world_camera: Array, costs: tuple[Array, Array, Array, Array],
+    rest_joints: Array, parents: Array,
+) -> None:  # fmt: skip
+    """Build the normal equations in `band` and `right`, which are zero, and solve them there."""
+    point_bands, point_gradient, turn_bands, turn_gradient = costs
+    count, size = right.shape
+    at = np.empty(point_gradient.shape[1:])
+    jacobians = np.empty((BAND, len(at), 3, size))  # Of the last few moments, along the world's axes.
+    weighted = np.empty((3, size))
+    for t in range(count):
+        add_own_terms(band[t], right[t], t, bodies, prior_rotations, targets, fit_points, priors, rest_joints, parents)
+        now = jacobians[t % BAND]
+        differentiate(t, bodies, tied_points, rest_joints, parents, at, now)
+        for k in range(len(at)):
+            _multiply_into(R_world_camera[t], now[k], now[k])
+            for axis in range(3):
+                for i in range(size):
+                    right[t, i] -= point_gradient[t, k, axis] * now[k, axis, i]
+        for back in range(min(t + 1, BAND)):
+            then = t - back
+            for k in range(len(at)):
+                weights = point_bands[then, back, k]
+                if weights[0, 0] or weights[1, 1] or weights[2, 2]:
+                    _multiply_into(weights, jacobians[then % BAND, k], weighted)
+                    add_products(band[then], weighted, now[k], back * size)
+            for i in range(FIRST_TURN, size):
+                j, axis = divmod(i - FIRST_TURN, 3)
+                band[then, i, back * size + i] += turn_bands[then, back, j, axis, axis]
+                if not back:
+                    band[t, i, i] += DAMPING_RAD**-2
+                    right[t, i] -= turn_gradient[t, j, axis]
+    solve_banded(band, right)
+
+
+@kernel
+def _multiply_into(matrix: Array, rows: Array, product: Array) -> None:
+    """(3, 3) @ (3, unknowns). The product may be the rows themselves."""
+    for i in range(rows.shape[1]):
+        x, y, z = rows[0, i], rows[1, i], rows[2, i]
+        for axis in range(3):
+            product[axis, i] = matrix[axis, 0] * x + matrix[axis, 1] * y + matrix[axis, 2] * z
 
 
 def velocity_stencil(times_s: Array) -> Array:

@@ -16,12 +16,10 @@ from ...engines.open.engine import fit_points
 from ...scene.arrays import Array
 from ...scene.body import BodyModel
 from ...scene.body_track import Bodies, BodyTrack
-from ...scene.rotations import nearest_rotation
+from ...scene.rotations import columns_to_matrix
 from ...scene.skeleton import BODY_JOINTS
 from .contacts import Contacts, find_contacts, floor_levels_m, seated_parts, shuffles
 from .motion_terms import (
-    DEPTH_MIXTURES,
-    MIXTURES,
     add_floor,
     add_hands,
     add_holding,
@@ -30,8 +28,9 @@ from .motion_terms import (
     joint_smoothness,
     motion_priors,
     parts_in_picture,
+    tied_points,
 )
-from .supports import POINTS, body_points
+from .supports import POINTS
 
 STEPS = 2
 PICTURE_GAIN = 2.0
@@ -110,18 +109,8 @@ def _sequence(moments: BodyTrack, body: BodyModel, T_floor_camera: Array) -> Seq
     worth = np.sqrt(moments.trust)[:, None]
     gain = PICTURE_GAIN * (CLOSE_UP_M / moments.transl[:, 2:].clip(CLOSE_UP_M / MAX_CLOSE_UP_GAIN)).clip(1)
     targets = Targets(rays, gain * worth * ray_weights, positions, worth[..., None] * position_weights)
-    priors = nearest_rotation(prior_rotations) if not ray_weights.any(1).all() else prior_rotations
-    return Sequence(
-        body,
-        _fit_points(body),
-        targets,
-        motion_priors(),
-        priors,
-        body_points(body),
-        MIXTURES,
-        T_floor_camera,
-        DEPTH_MIXTURES,
-    )
+    priors = columns_to_matrix(prior_rotations[..., 0], prior_rotations[..., 1])  # In a gap they are blends.
+    return Sequence(body, _fit_points(body), targets, motion_priors(), priors, tied_points(body), T_floor_camera)
 
 
 _fit_points = cache(fit_points)
@@ -139,8 +128,9 @@ def _between_moments(
     rest_pelvis = body.rest_joints[0, 0] + track.betas @ body.rest_joints[1:, 0]
     pelvis_m = (R[rows] @ (bodies.transl + rest_pelvis[rows])[..., None])[..., 0] + T_world_camera[rows, :3, 3]
     turns = np.concatenate([R[rows, None] @ bodies.rotations[:, :1], bodies.rotations[:, 1:]], 1)
-    curves = _cubic(np.column_stack([pelvis_m, turns.reshape(len(rows), -1)]), rows, len(track))
-    rotations[:, :_JOINTS] = nearest_rotation(curves[:, 3:].reshape(len(track), _JOINTS, 3, 3))
+    curves = _cubic(np.column_stack([pelvis_m, turns[..., :2].reshape(len(rows), -1)]), rows, len(track))
+    columns = curves[:, 3:].reshape(len(track), _JOINTS, 3, 2)
+    rotations[:, :_JOINTS] = columns_to_matrix(columns[..., 0], columns[..., 1])
     rotations[:, 0] = R.mT @ rotations[:, 0]
     transl = ((curves[:, :3] - T_world_camera[:, :3, 3])[:, None] @ R)[:, 0] - rest_pelvis
     return track.with_bodies(Bodies(rotations, track.betas, transl))

@@ -1,7 +1,7 @@
 """The terms that tie a body's moments together in the world.
 
 Each is a residual over its standard deviation, as if there were 30 moments a second. Their constants were chosen on
-rendered clips. Positions are those of `supports.POINTS` and then of `MIXTURES`, with Y up and the floor at 0.
+rendered clips. Positions are those of `tied_points`, with Y up and the floor at 0.
 """
 
 from functools import cache
@@ -12,11 +12,12 @@ from ...engines.fitting.fitter import Priors
 from ...engines.fitting.sequence import Quadratic, acceleration_stencil, applied, velocity_stencil
 from ...engines.open.engine import PRIORS
 from ...scene.arrays import Array, unit
+from ...scene.body import BodyModel, PointSet
 from ...scene.body_track import Bodies, BodyTrack
 from ...scene.rotations import matrix_to_rotvec
 from ...scene.skeleton import BODY_JOINTS, CONTACTS, LANDMARKS, indices
 from .contacts import DEPTH_SD, GRAVITY_M_S2, HEIGHT_SD_M, Contacts, runs
-from .supports import MASS_SHARES, POINTS, RADII_M, SUPPORTS
+from .supports import MASS_SHARES, POINTS, RADII_M, SUPPORTS, points_regressor
 
 RATE_HZ = 30
 LONGEST_STEP_S = 0.2
@@ -45,18 +46,23 @@ IN_TRUNK_M = 0.005
 """No hand or elbow is nearer than the first to the line from the seat to the back."""
 TOE_BEND_RAD = 0.4
 
-_ONE = np.eye(len(POINTS))
 _SEAT, _BACK = indices(POINTS, "seat", "back")
-MIXTURES = np.array([MASS_SHARES, *(_ONE[indices(POINTS, "hand", "elbow")] - (_ONE[_SEAT] + _ONE[_BACK]) / 2)])
-"""The centre of mass, and the hands and elbows from the trunk's middle."""
-DEPTH_MIXTURES = np.diff(_ONE[indices(POINTS, "hand")], axis=0)
 _CENTRE_OF_MASS = len(POINTS)
-_HAND_TO_HAND = len(POINTS) + len(MIXTURES)
-_FROM_TRUNK = slice(_CENTRE_OF_MASS + 1, _HAND_TO_HAND)
+_HAND_TO_HAND = _CENTRE_OF_MASS + 1
+_FROM_TRUNK = _HAND_TO_HAND + 1
+_UP = np.array([0.0, 1, 0])
 _IS_TRUNK = np.isin(np.arange(len(POINTS)), indices(POINTS, "seat", "back", "head", "shoulder", "hip"))
 _HANDS = indices(POINTS, "hand")
 _CONTACT_LANDMARKS = indices(LANDMARKS, "ankle", "ankle", "knee", "wrist", "elbow", "left_hip", "left_shoulder")
 _TOES = indices(BODY_JOINTS, "foot")
+
+
+@cache
+def tied_points(body: BodyModel) -> PointSet:
+    """`POINTS`, the centre of mass, the right hand from the left, and the hands and elbows from the trunk's middle."""
+    points = points_regressor(body)
+    from_trunk = points[indices(POINTS, "hand", "elbow")] - (points[_SEAT] + points[_BACK]) / 2
+    return body.point_set(np.vstack([points, MASS_SHARES @ points, np.diff(points[_HANDS], axis=0), from_trunk]))
 
 
 @cache
@@ -114,22 +120,24 @@ def add_hands(cost: Quadratic, points_m: Array, times_s: Array, cameras_m: Array
     sight = unit(middle_m - cameras_m)
     apart_m = np.linalg.norm(np.cross(points_m[:, _HANDS[0]] - points_m[:, _HANDS[1]], sight), axis=1)
     about_body_m = np.cross(middle_m - points_m[:, _SEAT], sight)
-    weights = np.zeros((len(points_m) - 1, points_m.shape[1]))
+    weights = np.zeros((len(points_m) - 1, 1))
     for run in runs(apart_m < HANDS_APART_M):
         if np.linalg.norm(np.ptp(about_body_m[run], axis=0)) > HANDS_TRAVEL_M:
-            weights[run.start : run.stop - 1, _HAND_TO_HAND] = HANDS_M_S**-2
+            weights[run.start : run.stop - 1] = HANDS_M_S**-2
     stencil = velocity_stencil(times_s)
-    cost.add(stencil, applied(stencil, points_m), weights * _worth(times_s, 2))
+    parting_m_s = applied(stencil, points_m[:, _HAND_TO_HAND, None])
+    cost.add(stencil, parting_m_s, weights * _worth(times_s, 2), _HAND_TO_HAND, sight[1:, None])
 
 
 def add_trunk(cost: Quadratic, points_m: Array) -> None:
     """Hands and elbows stay out of the trunk."""
     half_m = (points_m[:, _BACK] - points_m[:, _SEAT])[:, None] / 2
-    offsets_m = points_m[:, _FROM_TRUNK]
+    offsets_m = points_m[:, _FROM_TRUNK:]
     along = ((offsets_m * half_m).sum(-1, keepdims=True) / (half_m**2).sum(-1, keepdims=True)).clip(-1, 1)
     outward_m = offsets_m - along * half_m
-    is_inside = np.linalg.norm(outward_m, axis=-1) < TRUNK_RADIUS_M + IN_TRUNK_M  # Or the next step would let go.
-    cost.add_offsets(_FROM_TRUNK, outward_m - TRUNK_RADIUS_M * unit(outward_m), is_inside / IN_TRUNK_M**2)
+    clearances_m = np.linalg.norm(outward_m, axis=-1) - TRUNK_RADIUS_M
+    is_inside = clearances_m < IN_TRUNK_M  # Or the next step would let go.
+    cost.add_offsets(clearances_m, unit(outward_m), is_inside / IN_TRUNK_M**2, _FROM_TRUNK)
 
 
 def _sure(chances: Array) -> Array:
@@ -154,4 +162,4 @@ def add_floor(cost: Quadratic, points_m: Array, contacts: Contacts, cameras_m: A
     weights[:, : len(CONTACTS)] += _sure(contacts.on_floor) / ON_FLOOR_M**2
     is_lowest = (heights_m == lowest_m) & ~contacts.in_flight[:, None]
     weights += is_lowest * np.exp(-((lowest_m / (2 * sd_m)) ** 2)) / LOWEST_PART_M**2
-    cost.add_heights(heights_m, weights)
+    cost.add_offsets(heights_m, _UP, weights)

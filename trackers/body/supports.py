@@ -36,7 +36,13 @@ _SOLE_THICKNESS_M = 0.05
 
 @cache
 def body_points(body: BodyModel) -> PointSet:
-    """`POINTS`, as means of vertices."""
+    """`POINTS`"""
+    return body.point_set(points_regressor(body))
+
+
+@cache
+def points_regressor(body: BodyModel) -> Array:
+    """(points, vertices) `POINTS`, as means of vertices."""
     joints = dict(zip(body.joint_names, body.rest_joints[0], strict=True))
     vertices = {
         "seat": _around(body, (joints["left_hip"] + joints["right_hip"]) / 2, axis=1),
@@ -59,7 +65,7 @@ def body_points(body: BodyModel) -> PointSet:
     regressor = np.zeros((len(POINTS), len(body.template)), np.float32)
     for row, name in zip(regressor, POINTS, strict=True):
         np.add.at(row, vertices[name], 1 / len(vertices[name]))
-    return body.point_set(regressor)
+    return regressor
 
 
 def _around(body: BodyModel, centre: Array, axis: int) -> Array:

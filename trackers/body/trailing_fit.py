@@ -15,7 +15,7 @@ from ...scene.camera import NEAR_M
 from ...scene.results.floor_guess import RISE_S, SINK_S
 from ...scene.skeleton import BODY_JOINTS, CONTACTS
 from .contacts import SPEED_SPAN_S, Contacts, find_contacts
-from .motion_terms import MIXTURES, add_holding, motion_priors, parts_in_picture
+from .motion_terms import add_holding, motion_priors, parts_in_picture
 from .supports import POINTS, RADII_M, SUPPORTS, body_points
 
 ACROSS_M = 0.04
@@ -98,9 +98,7 @@ class TrailingFit:
             wanted[..., :2] / wanted[..., 2:].clip(NEAR_M), weights[..., 0] / ACROSS_M, wanted, weights / POSTURE_M
         )
         points = body_points(self._body)
-        sequence = Sequence(
-            self._body, points, targets, motion_priors(), bodies.rotations.repeat(2, 0), points, MIXTURES[:0], poses
-        )
+        sequence = Sequence(self._body, points, targets, motion_priors(), bodies.rotations.repeat(2, 0), points, poses)
         points_m = sequence.in_world(pair)
         corrections_m = points_m - smoothed_m
         if contacts.held.max() < 0.5 and abs(corrections_m).max() < SETTLED_M:
