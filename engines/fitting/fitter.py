@@ -81,6 +81,16 @@ def fit(body: BodyModel, points: PointSet, start: Bodies, targets: Targets, prio
     return fitted
 
 
+def point_jacobians(body: BodyModel, points: PointSet, bodies: Bodies, R_world_camera: Array) -> Array:
+    """(n, points, 3, unknowns) how the points move, along the world's axes, with each unknown."""
+    at = np.empty((points.point[-1] + 1, 3))
+    jacobians = np.empty((len(bodies.betas), *at.shape, FIRST_TURN + 3 * bodies.rotations.shape[1]))
+    bodies = Bodies(*map(doubles, bodies))
+    for n, own in enumerate(jacobians):
+        differentiate(n, bodies, points, doubles(body.rest_joints), body.parents, at, own)
+    return np.asarray(R_world_camera[:, None] @ jacobians)
+
+
 def shape_equations(
     body: BodyModel, points: PointSet, bodies: Bodies, prior_rotations: Array, targets: Targets, priors: Priors
 ) -> tuple[Array, Array]:
