@@ -18,7 +18,7 @@ from livemesh.trackers.body.motion_fit import Ground, fit_motion
 from livemesh.trackers.body.motion_terms import tied_points
 from livemesh.trackers.body.smoothing import Smoother
 from livemesh.trackers.body.supports import POINTS, SOLES, body_points
-from livemesh.trackers.body.trailing_fit import TrailingFit
+from livemesh.trackers.body.trailing_fit import UNCORRECTED, held
 
 from .staged import T_WORLD_CAMERA, to_world
 from .test_geometry import rngs
@@ -133,16 +133,29 @@ def test_without_smoothing_nobody_is_moved(body):
     assert (fitted(body, track, smoothing=0).transl == track.transl).all()
 
 
+def held_frame_by_frame(body, track):
+    track = replace(track, evidence=None, parts={"contact": np.tile(np.arange(len(CONTACTS)) < 4, (len(track), 1))})
+    corrections, rows = [UNCORRECTED], []
+    for n in range(len(track)):
+        bodies, corrections = held(body, track[n : n + 1], corrections, np.eye(4))
+        rows.append(track[n : n + 1].with_bodies(bodies))
+    return BodyTrack.joined(rows, len(rows))
+
+
 def test_frame_by_frame_feet_hold_still_too(body):
     times_s = np.arange(120) / 30
-    track, fit = (
-        replace(as_seen(body, standing(body, times_s, np.zeros((120, 3))), times_s, False), evidence=None),
-        TrailingFit(body),
+    track = as_seen(body, standing(body, times_s, np.zeros((120, 3))), times_s, False)
+    before, after = (
+        np.median(speeds_m_s(soles_m(body, each), times_s)) for each in (track, held_frame_by_frame(body, track))
     )
-    held = BodyTrack.joined((fit.step(track[n : n + 1], T_WORLD_CAMERA, np.eye(4), True) for n in range(120)), 120)
-    before, after = (np.median(speeds_m_s(soles_m(body, each), times_s)) for each in (track, held))
     assert after < before / 3
-    assert held.parts["contact"][10:, :4].mean() > 0.8
+
+
+@pytest.mark.parametrize("speed_m_s", [0.5, 2])
+def test_frame_by_frame_someone_who_glides_is_not_left_behind(body, speed_m_s):
+    times_s = np.arange(45) / 30
+    track = as_seen(body, standing(body, times_s, np.outer(times_s - 0.7, (speed_m_s, 0, 0))), times_s, False)
+    assert abs(soles_m(body, held_frame_by_frame(body, track)) - soles_m(body, track))[..., 0].max() < 0.08
 
 
 def clasping(body, times_s, forward_rad):

@@ -84,7 +84,7 @@ def test_the_networks_agree_with_the_mediapipe_package(models, peer_python, base
     landmarks = np.array([sighting.landmarks for sighting in ours])
     assert np.median(abs(landmarks[..., :2] - expected["pixels"])) < 0.005 * ours[0].region.side_px
     assert np.median(abs(landmarks[..., 2] - expected["visibility"])) < 0.01
-    assert np.median(abs(landmarks[..., 4:] - expected["world_m"])) < 0.01
+    assert np.median(abs(landmarks[..., 4:7] - expected["world_m"])) < 0.01
 
 
 def test_most_of_a_crowd_is_found_and_kept(scored):

@@ -162,7 +162,7 @@ class BodySolver:
                     self._add_shapes_from_parts(person.shape, seen.take(own))
                 betas[own] = person.shape.betas
         with timing("lift and fit"):
-            bodies, lifted, sd_m, _ = engine.fit(evidence, rotations, betas)
+            bodies, lifted, sd_m, contact = engine.fit(evidence, rotations, betas)
         confidence = sightings.confidence * agreement(self._solving.body, bodies, rays)
         unseen = unseen_limbs(rays)
         rest(bodies.rotations, unseen)
@@ -176,7 +176,7 @@ class BodySolver:
             confidence=confidence,
             trust=np.where(muddled, MUDDLED_TRUST, confidence**2),
             refined=np.zeros(bodies.rotations.shape[:2]),
-            parts={"keypoint_sd_m": sd_m},
+            parts={"keypoint_sd_m": sd_m} | ({} if self._offline else {"contact": contact}),
         )
         for part in self._solving.parts:
             with timing(f"fit {part.name}"):

@@ -17,9 +17,10 @@ from ...scene.results.floor_guess import RunningGuess
 from ...scene.results.frames import FrameResult, row_type
 from ...scene.results.rows import rows_in
 from ...trackers.body.gaps import UNSEEN_TRUST, Gaps
+from ...trackers.body.motion_terms import parts_in_picture
 from ...trackers.body.shape import Shape
 from ...trackers.body.smoothing import Memory, SteadiedCamera
-from ...trackers.body.trailing_fit import TrailingFit
+from ...trackers.body.trailing_fit import UNCORRECTED, held
 from ...trackers.camera.stance import Stance
 from ...trackers.people.association import MAX_GAP_S
 from ...trackers.people.pace import PACES
@@ -40,7 +41,9 @@ class _Followed(Person):
     def __init__(self, body: BodyModel) -> None:
         super().__init__(Shape(body))
         self.memory = Memory()
-        self.fit = TrailingFit(body)
+        self.correction = UNCORRECTED
+        self.skipped = 0
+        """The frames that were not looked at since their last sighting."""
 
     def unseen_s(self, time_s: float) -> float:
         return float(time_s - self.last.time_s[0])
@@ -106,10 +109,12 @@ class OnlineSolver:
             if person.is_poster:
                 continue
             if person.last.frame[0] == observation.frame:
-                rows[track_id] = person.last
+                rows[track_id] = replace(person.last, trust=person.last.trust * (1 + person.skipped))
+                person.skipped = 0
             elif room > 0 and 0 < (unseen_s := person.unseen_s(observation.time_s)) <= COAST_S:
                 was_skipped = unseen_s < PACES[self._solving.models.quality].moment_s
                 rows[track_id] = _carried_on(person.last, observation, was_skipped)
+                person.skipped += was_skipped
                 room -= 1
         return rows
 
@@ -133,16 +138,23 @@ class OnlineSolver:
                 stances = {i: stance.take(slice(n, n + 1)) for n, i in enumerate(ids)}
             world.place(stances, camera, time_s, self.sized_ids)
         with timing("motion"):
-            if world.floor.footings:
-                poses = world.floor.T_upright_start, world.T_start_camera
-                holds = solving.settings.smoothing > 0
-                together = _together(
-                    [self._people[i].fit.step(together[n : n + 1], *poses, holds) for n, i in enumerate(ids)]
-                )
+            together = self._held(together, [self._people[i] for i in ids])
         with timing("mesh"):
             rows = rows_in(together, solving.body, [camera] * len(ids))
             rows["track_id"] = ids
         return np.asarray(rows[[solving.settings.wants(i) for i in ids]])
+
+    def _held(self, together: BodyTrack, people: list[_Followed]) -> BodyTrack:
+        contact = together.parts["contact"] * parts_in_picture(together)
+        together = replace(together, parts={**together.parts, "contact": contact})
+        if not self._solving.settings.smoothing:
+            return together
+        before = [person.correction for person in people]
+        bodies, corrections = held(self._solving.body, together, before, self._world.T_start_camera)
+        for person, correction in zip(people, corrections, strict=True):
+            person.correction = correction
+        self._solving.engine.keep_limits(bodies.rotations)
+        return together.with_bodies(bodies)
 
 
 def _together(people: list[BodyTrack]) -> BodyTrack:
@@ -159,4 +171,4 @@ def _carried_on(last: BodyTrack, observation: Observation, was_skipped: bool) ->
     gap = Gaps(
         np.array([observation.frame]), np.array([observation.time_s]), first, first, first, np.array([was_skipped])
     )
-    return replace(gap.filled(last), trust=np.array([UNSEEN_TRUST]))
+    return replace(gap.filled(last), trust=np.array([0 if was_skipped else UNSEEN_TRUST]))

@@ -1,6 +1,6 @@
 """Smoothing a track's motion, on its true timestamps.
 
-Every channel goes through two constant-velocity Kalman filters in turn. Each predicts, so steady motion has no lag,
+Every channel goes through two constant-velocity Kalman filters in turn. Each predicts, so steady motion has little lag,
 and the second takes out the jitter that the first lets through. With hindsight each is also run back again (Rauch,
 Tung and Striebel). Joints are smoothed as the matrices of their orientations in the camera's frame: those have no
 seams to jump across, and their depth row, which is the noisiest, can be smoothed more than the rest.
@@ -37,28 +37,30 @@ class _Tuning(NamedTuple):
     limb_hz: float
     sideways_hz: float
     depth_hz: float
+    depth_row: float
+    """A factor on the cut-off frequency of a joint's depth row."""
+    miss_m: float
     first_rate_variance: float
     """A person may well be moving when first seen."""
     passes: tuple[_Pass, _Pass]
 
 
 # Chosen on rendered clips. Limbs swing back and forth, so without hindsight a filter that trusts its rate overshoots.
-_OFFLINE = _Tuning(2.0, 3.4, 3.0, 0.8, 5e4, (_Pass(1, 1), _Pass(1.4, 1)))
-_ONLINE = _Tuning(2.8, 3.7, 2.9, 0.45, 500, (_Pass(1, 1.15, 0.4, 0.09), _Pass(1.15, 0.42, 0.5, 0.7)))
-DEPTH_ROW = 0.7
-"""A factor on a joint's cut-off frequency."""
+_OFFLINE = _Tuning(2.0, 3.4, 3.0, 0.8, 0.7, 0.02, 5e4, (_Pass(1, 1), _Pass(1.4, 1)))
+_ONLINE = _Tuning(2.0, 2.45, 2.7, 0.58, 0.43, 0.008, 1600, (_Pass(1, 0.47, 1.7, 0.185), _Pass(6.6, 0.2, 0.4, 0.7)))
 HIDDEN_NOISE = 16.0
 REFINED_NOISE = 0.1
 FINGER_NOISE = 6.0
 """Variances, against that of a limb in view. A part's network is far more precise than the body's."""
-MISS_RAD, MISS_M, MISS_S, MAX_LOOSENING = 0.05, 0.02, 0.08, 200.0
-"""A filter that misses by more than this, on average over this long, loosens."""
+MISS_RAD = 0.05
+MISS_S = 0.08
+"""A filter that misses by more than this, or the chest by `miss_m`, on average over this long, loosens."""
+MAX_LOOSENING = 200.0
 
 _SHOULDERS = indices(KEYPOINTS, "shoulder")
 _TRUNK = indices(BODY_JOINTS, "pelvis", "spine1", "spine2", "spine3", "neck", "head", "collar")
 _LIMBS = indices(BODY_JOINTS, "hip", "knee", "ankle", "foot", "shoulder", "elbow", "wrist")
 _LIMB_ENDS = indices(LANDMARKS, "knee", "ankle", "toe", "toe", "elbow", "wrist", "index")
-_ROWS = [1] * 6 + [DEPTH_ROW] * 3
 _LONGEST_STEP_S = 0.2
 MIN_TRUST = 0.01
 
@@ -158,9 +160,11 @@ def _channels(tuning: _Tuning, each: _Pass, joints: int, strength: float) -> Arr
     """What `_filter` takes, for someone at a depth of one metre."""
     joint_hz = np.full(joints, tuning.limb_hz)
     joint_hz[_TRUNK] = tuning.trunk_hz
-    hertz = np.append(np.outer(joint_hz, _ROWS), [tuning.sideways_hz] * 2 + [tuning.depth_hz])
+    hertz = np.append(
+        np.outer(joint_hz, [1] * 6 + [tuning.depth_row] * 3), [tuning.sideways_hz] * 2 + [tuning.depth_hz]
+    )
     process_noise = (2 * np.pi * hertz * each.bandwidth / strength) ** 4
-    tolerance = np.append(np.tile([MISS_RAD] * 6 + [3 * MISS_RAD] * 3, joints), [MISS_M] * 2 + [np.inf])
+    tolerance = np.append(np.tile([MISS_RAD] * 6 + [3 * MISS_RAD] * 3, joints), [tuning.miss_m] * 2 + [np.inf])
     drag = (np.arange(len(hertz)) < 9 * joints) / each.rate_lasts_s
     rate_gain = np.full(len(hertz), each.rate_gain)
     rate_gain[-1] = 1  # Depth is filtered so hard that it would trail behind a walker.
