@@ -3,14 +3,13 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from .arrays import Array
 from .body import BodyModel
-from .storage import new_records
+from .storage import Scratch
 
 WINDOW_ROWS = 1500
 MARGIN_ROWS = 250
@@ -97,20 +96,20 @@ class BodyTrack:
         return replace(self, rotations=rotations, transl=transl, lifted3d=self.lifted3d @ R.mT)
 
     @staticmethod
-    def joined(pieces: Iterable["BodyTrack"], count: int, scratch: Path | None = None) -> "BodyTrack":
+    def joined(pieces: Iterable["BodyTrack"], count: int, scratch: Scratch | None = None) -> "BodyTrack":
         """One track from the next pieces, which have `count` rows. It is in single precision, and if long on disk."""
+        scratch = scratch or Scratch()
         start = 0
         for piece in pieces:
             arrays = piece._arrays()
-            if not start:
-                kinds = {"frame": "i4", "time_s": "f8"}
-                record = np.dtype([(name, kinds.get(name, "f4"), values.shape[1:]) for name, values in arrays.items()])
-                records = new_records(count, record, scratch)
+            if not start:  # An array each, so that reading one does not bring the others into memory.
+                records = {name: np.dtype((_KINDS.get(name, "f4"), each.shape[1:])) for name, each in arrays.items()}
+                columns = {name: scratch.zeros(count, record) for name, record in records.items()}
             for name, values in arrays.items():
-                records[name][start : start + len(piece)] = values
+                columns[name][start : start + len(piece)] = values
             if (start := start + len(piece)) == count:
                 break
-        return piece._with_arrays({name: records[name] for name in arrays})
+        return piece._with_arrays(columns)
 
     def _arrays(self) -> dict[str, Array]:
         return (
@@ -127,6 +126,7 @@ class BodyTrack:
         )
 
 
+_KINDS = {"frame": "i4", "time_s": "f8"}
 _ARRAYS = [each.name for each in fields(BodyTrack) if each.name not in ("track_id", "parts", "evidence")]
 
 

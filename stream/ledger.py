@@ -15,6 +15,7 @@ import numpy as np
 
 from ..scene.arrays import Array
 from ..scene.errors import LivemeshError
+from ..scene.storage import mapped
 
 COMMIT_S = 1.0
 JOURNAL = "journal.jsonl"
@@ -64,9 +65,7 @@ class Ledger:
     def table(self, name: str) -> Array:
         """The records so far. They are the file itself, which Windows cannot remove while they are in use."""
         self.commit()
-        if not self._counts[name]:
-            return np.empty(0, self._tables[name])
-        return np.asarray(np.memmap(self._folder / f"{name}.bin", self._tables[name], "r"))
+        return mapped(self._folder / f"{name}.bin", self._tables[name], self._counts[name])
 
     def commit(self) -> None:
         if self._is_committed:

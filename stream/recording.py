@@ -14,7 +14,7 @@ from ..scene.camera_track import CameraTrack
 from ..scene.results.floor_guess import with_guessed_floors
 from ..scene.results.frames import FrameResult, Shot, row_type
 from ..scene.results.motion import Motion, find_body, from_version_1, shot_from, shot_values
-from ..scene.storage import new_records
+from ..scene.storage import Scratch
 from .ledger import Ledger, Note, read_journal
 
 _FRAME = np.dtype(
@@ -109,7 +109,7 @@ class LeftRecording:
     def motion(self, stopped_early: str = "") -> Motion:
         frames = self._tables["frames"]
         kept = self._tables["records"]
-        rows = new_records(len(kept), row_type(self._body), self._folder.parent)
+        rows = Scratch(self._folder.parent).zeros(len(kept), row_type(self._body))
         for name in kept.dtype.names or ():
             rows[name] = kept[name]
         latest = {n: values for note in self._shot_notes for n, values in note.items()}

@@ -87,7 +87,7 @@ def test_causal_results_do_not_depend_on_later_frames(run, base_frames, base, tm
 
 
 def test_a_long_run_keeps_its_rows_on_disk_and_gives_the_same(run, base, base_motion, monkeypatch):
-    monkeypatch.setattr(storage, "RECORDS_IN_MEMORY", 10)
+    monkeypatch.setattr(storage, "BYTES_IN_MEMORY", 10)
     assert (run(base).rows == base_motion.rows).all()
 
 

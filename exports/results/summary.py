@@ -61,10 +61,10 @@ def _camera_height_m(motion: Motion, shot: int) -> float | None:
 
 def _person(motion: Motion, track: Array) -> dict[str, object]:
     totals = totals_of(events_of(movements_of(motion, track)))
-    rows = motion.rows[track]
+    rows = {name: motion.rows[name][track] for name in ("track_id", "time_s", "betas", "transl", "confidence")}
     return {
         "track_id": int(rows["track_id"][0]),
-        "frames": len(rows),
+        "frames": len(track),
         "first_s": round(float(rows["time_s"][0]), 3),
         "last_s": round(float(rows["time_s"][-1]), 3),
         "height_m": round(height_m(motion.body, rows["betas"][-1]), 2),

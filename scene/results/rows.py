@@ -1,7 +1,6 @@
 """Result rows (`frames.row_type`): building them from body tracks, and reading them back."""
 
 from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from ..camera import Camera
 from ..raster import bounding_box
 from ..rotations import matrix_to_rotvec, rotvec_to_matrix
 from ..skeleton import KEYPOINT_HIPS, KEYPOINT_LANDMARKS, LANDMARKS
-from ..storage import new_records, windows
+from ..storage import Scratch, unload_pages, windows
 from .frames import PART_COLUMNS, row_type
 
 _CHUNK_ROWS = 256
@@ -37,23 +36,24 @@ def rows_of(
     body: BodyModel,
     cameras_at: Callable[[Array], Sequence[Camera]],
     max_people: float = np.inf,
-    scratch: Path | None = None,
+    scratch: Scratch | None = None,
     each: Callable[..., Iterable[object]] = map,
 ) -> Array:
     """The rows of all the tracks, by frame and then in the tracks' order. `each` may be a thread pool's `map`."""
     slots = _slots(tracks, max_people)
-    rows = new_records(sum(int((own >= 0).sum()) for own in slots), row_type(body), scratch)
+    rows = (scratch or Scratch()).zeros(sum(int((own >= 0).sum()) for own in slots), row_type(body))
 
     def fill(job: tuple[BodyTrack, Array]) -> None:
         track, places = job
         rows[places[places >= 0]] = rows_in(track, body, cameras_at(track.frame))[places >= 0]
+        unload_pages()
 
     pairs = zip(tracks, slots, strict=True)
     list(each(fill, [(track[at], own[at]) for track, own in pairs for at, _ in windows(len(own), _CHUNK_ROWS)]))
     return rows
 
 
-def tracks_of(rows: Array, scratch: Path | None = None) -> list[BodyTrack]:
+def tracks_of(rows: Array, scratch: Scratch | None = None) -> list[BodyTrack]:
     """The inverse of `rows_of`."""
     return [
         BodyTrack.joined((_track(rows[own[at]]) for at, _ in windows(len(own), WINDOW_ROWS)), len(own), scratch)

@@ -6,7 +6,6 @@ Each step takes many rows at once: offline those of one person's track, and onli
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +20,7 @@ from ...scene.body_track import BodyTrack, FitEvidence
 from ...scene.camera import NEAR_M
 from ...scene.camera_track import CameraTrack
 from ...scene.skeleton import BODY_JOINTS, LANDMARKS, indices
-from ...scene.storage import windows
+from ...scene.storage import Scratch, windows
 from ...trackers.body.doubt import agreement
 from ...trackers.body.flips import SWAPS, FlipMender, relabelled
 from ...trackers.body.gaps import Gaps
@@ -99,7 +98,7 @@ class BodySolver:
         rows: Array,
         cameras: CameraTrack,
         turns_at: Callable[[Array], Array | None],
-        scratch: Path | None,
+        scratch: Scratch,
     ) -> BodyTrack:
         """The whole track, whose sightings are those `rows` of the `log`. Short gaps are filled.
 
@@ -114,8 +113,11 @@ class BodySolver:
         skipped_s = PACES[self._solving.models.quality].longest_gap_s
         gaps_in = partial(Gaps.of, frame_time_s=cameras.frame_time_s, skipped_s=skipped_s)
 
+        density = len(rows) / (1 + log.frame[rows[-1]] - log.frame[rows[0]])
+        window_frames = body_track.WINDOW_ROWS, body_track.MARGIN_ROWS
+
         def pieces() -> Iterator[BodyTrack]:
-            for read, keep in windows(len(rows), body_track.WINDOW_ROWS, body_track.MARGIN_ROWS):
+            for read, keep in windows(len(rows), *(1 + int(density * frames) for frames in window_frames)):
                 fitted = self.fitted(seen(read), [Person(shape)])
                 gaps = gaps_in(fitted.frame)
                 yield self.smoothed(gaps.filled(fitted), turns_at(gaps.frame), SteadiedCamera())[

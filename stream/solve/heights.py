@@ -27,10 +27,13 @@ def heights_by_id(tracks: Sequence[BodyTrack], heights: Heights) -> Mapping[int,
     return {track.track_id: heights for track in chosen}
 
 
+def scale_of(track: BodyTrack, body: BodyModel, heights: Mapping[int, float]) -> float:
+    """How much larger the person must be to have their height, if that is given."""
+    return heights[track.track_id] / height_m(body, track.betas[-1]) if track.track_id in heights else 1.0
+
+
 def sized(track: BodyTrack, body: BodyModel, heights: Mapping[int, float]) -> BodyTrack:
-    if (wanted_m := heights.get(track.track_id)) is None:
-        return track
-    return track.rescaled(body, wanted_m / height_m(body, track.betas[-1]))
+    return track.rescaled(body, scale_of(track, body, heights)) if track.track_id in heights else track
 
 
 def by_prominence(tracks: Sequence[BodyTrack]) -> list[BodyTrack]:
@@ -54,7 +57,7 @@ def with_heights(motion: Motion, heights: Heights) -> Motion:
         people = by_prominence([track for track in tracks if int(track.frame[0]) in frames])
         if main := next((track for track in people if track.track_id in by_id), None):
             # The camera's path was measured by the people's size.
-            own[:, :3, 3] *= by_id[main.track_id] / height_m(body, main.betas[-1])
+            own[:, :3, 3] *= scale_of(main, body, by_id)
             people = [sized(track, body, by_id) for track in people]
             stances = stances_of(people, body, own[:, :3, :3], frames.start)
             floor = floor_under(stances, own[:, :3, 3] - own[0, :3, 3], np.array([0, 1.0, 0]), sized_ids)

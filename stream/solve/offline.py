@@ -3,7 +3,7 @@ camera's travel and the floor, and then each body's motion in that world. The ro
 
 import math
 from array import array
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +16,7 @@ from ...scene.camera_track import CameraTrack
 from ...scene.results.floor_guess import with_guessed_floors
 from ...scene.results.motion import Motion
 from ...scene.results.rows import by_track, rows_of
-from ...scene.storage import Window, windows
+from ...scene.storage import Scratch, Window, windows
 from ...trackers.body.motion_fit import Ground, fit_motion
 from ...trackers.body.motion_terms import RATE_HZ
 from ...trackers.camera.floor import Floor
@@ -24,7 +24,7 @@ from ..observation import Observation, Sightings
 from ..observation_log import ObservationLog
 from ..threads import in_order
 from .bodies import BodySolver, Solving
-from .heights import by_prominence, heights_by_id, sized
+from .heights import by_prominence, heights_by_id, scale_of
 from .world import stances_of, turning_of, world_of
 
 MIN_TRACK_S = 0.25
@@ -37,10 +37,9 @@ MOTION_MARGIN_S = 0.8
 """Motion is fitted this much at a time, which bounds its memory and shares it between cores."""
 
 
-def solve_offline(
-    solving: Solving, observations: Iterable[Observation], kept: ObservationLog, scratch: Path | None
-) -> Motion:
-    """`kept` has all the `observations` once those are over. Long tracks go in `scratch`."""
+def solve_offline(solving: Solving, observations: Iterable[Observation], kept: ObservationLog, folder: Path) -> Motion:
+    """`kept` has all the `observations` once those are over. What would fill the memory goes in `folder`."""
+    scratch = Scratch(folder)
     settings = solving.settings
     cameras = _lenses(solving, observations, kept)
     with ThreadPoolExecutor(solving.models.parallel_calls, "livemesh-solve") as pool:
@@ -78,7 +77,7 @@ class _TakeSolver:
     """Solves takes one after another, and gathers the camera's poses."""
 
     def __init__(
-        self, solving: Solving, kept: ObservationLog, cameras: CameraTrack, pool: Executor, scratch: Path | None
+        self, solving: Solving, kept: ObservationLog, cameras: CameraTrack, pool: Executor, scratch: Scratch
     ) -> None:
         self.T_upright_camera = np.empty((len(cameras), 4, 4))
         self.has_floor = np.zeros(len(cameras), bool)
@@ -111,22 +110,27 @@ class _TakeSolver:
         )
         heights = heights_by_id(by_prominence(tracks), solving.settings.height_m)
         self.sized_ids.update(heights)
-        tracks = [sized(track, solving.body, heights) for track in tracks]
+        scales = {track.track_id: scale_of(track, solving.body, heights) for track in tracks}
         with solving.stopwatch.timing("floor"):
             stances = stances_of(tracks, solving.body, turning.R_start_camera, frames.start)
+            stances = {track_id: stance.scaled(scales[track_id]) for track_id, stance in stances.items()}
             lines = take.gravity.information(self._cameras.shots[shots[-1]].camera)
             self.T_upright_camera[own], floor = world_of(
                 turning, self._cameras.frame_time_s[own], stances, lines, heights
             )
             self.has_floor[own] = bool(floor.footings)
-        wanted = [floor.sized(track, solving.body) for track in tracks if solving.settings.wants(track.track_id)]
-        return self._with_motion_fitted(wanted, floor)
+        for track_id, footing in floor.footings.items():
+            scales[track_id] *= footing.scale
+        wanted = [track for track in tracks if solving.settings.wants(track.track_id)]
+        return self._with_motion_fitted(wanted, scales, floor)
 
-    def _with_motion_fitted(self, tracks: list[BodyTrack], floor: Floor) -> list[BodyTrack]:
+    def _with_motion_fitted(
+        self, tracks: list[BodyTrack], scales: Mapping[int, float], floor: Floor
+    ) -> list[BodyTrack]:
         solving = self._solving
 
         def fitted(track: BodyTrack, read: slice, keep: slice) -> BodyTrack:
-            piece = track[read]
+            piece = track[read].rescaled(solving.body, scales[track.track_id])
             T_floor_camera = self.T_upright_camera[piece.frame]
             if footing := floor.footings.get(track.track_id):
                 T_floor_camera[:, 1, 3] -= footing.level_m
@@ -137,7 +141,7 @@ class _TakeSolver:
             solving.engine.keep_limits(piece.rotations)
             return piece[keep]
 
-        jobs = [(track, *window) for track in tracks for window in self._motion_windows(track)]
+        jobs = ((track, *window) for track in tracks for window in self._motion_windows(track))
         pieces = in_order(self._pool, fitted, jobs, ahead=2 * solving.models.parallel_calls)
         return [BodyTrack.joined(pieces, len(track), self._scratch) for track in tracks]
 

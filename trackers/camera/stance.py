@@ -37,7 +37,13 @@ class Stance(NamedTuple):
     def of(cls, track: BodyTrack, body: BodyModel, R_start_camera: Array) -> "Stance":
         points_m = body.points(body_points(body), *track.bodies) @ R_start_camera.mT
         chain_m = body.points(body.keypoints, *track.bodies)[:, _CHAIN].mean(2) @ R_start_camera.mT
-        return cls(track.frame, track.time_s, points_m, chain_m, np.asarray(feet_seen(track).any(1)))
+        return cls(
+            track.frame,
+            track.time_s,
+            points_m.astype(np.float32),
+            chain_m.astype(np.float32),
+            np.asarray(feet_seen(track).any(1)),
+        )
 
     @classmethod
     def joined(cls, stances: list["Stance"]) -> "Stance":
@@ -45,6 +51,10 @@ class Stance(NamedTuple):
 
     def take(self, rows: slice | Array) -> "Stance":
         return Stance(*(values[rows] for values in self))
+
+    def scaled(self, scale: float) -> "Stance":
+        """The person larger, and as much farther away."""
+        return self._replace(points_m=float(scale) * self.points_m, chain_m=float(scale) * self.chain_m)
 
     @property
     def soles_m(self) -> Array:
