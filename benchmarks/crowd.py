@@ -29,7 +29,7 @@ class Copies:
             image = np.full((max(1080, 135 * self._people), 1920, 3), 128, np.uint8)
             for n in range(self._people):
                 image[540 * (n // 4) :, 480 * (n % 4) :][:540, :480] = frame.image
-            yield frame._replace(image=image)
+            yield frame.showing(image)
 
 
 def main(video: Path) -> None:
@@ -37,7 +37,7 @@ def main(video: Path) -> None:
         side = min(image.shape[:2])
         return cv2.resize(image[(len(image) - side) * 3 // 4 :][:side, :side], (540, 540))[:, 30:510]
 
-    frames = [f._replace(image=middle(f.image)) for f in itertools.islice(open_source(video).frames(), FRAMES)]
+    frames = [f.showing(middle(f.image)) for f in itertools.islice(open_source(video).frames(), FRAMES)]
     models = Models()
     Session(Copies(frames[:30], 2), Settings(), models).motion()
     print("people  found  ms a frame  causal")

@@ -34,7 +34,8 @@ MakeObserver = Callable[[Run], PeopleObserver]
 FRAMES_AHEAD = 2, 32
 PIXELS_AHEAD = 16_000_000
 """The decoder may be this far ahead, within those numbers of frames, since the networks work in bursts."""
-OBSERVATIONS_AHEAD = 2
+OBSERVATIONS_AHEAD = 64
+"""Offline, where they hold no picture. Online they may be as far ahead as the decoder."""
 FRAMING_VERSION = 1
 """Raise it whenever a file would give other pictures or times, so that kept observations are discarded."""
 
@@ -178,7 +179,9 @@ class Session:
             fewest, most = FRAMES_AHEAD
             ahead = min(fewest + PIXELS_AHEAD // (getattr(self.source, "pixel_count", 0) or PIXELS_AHEAD), most)
             frames = on_thread(self._admitted(self.stopwatch.each("decode", frames)), ahead, "decode")
-            observations = on_thread(self._observer.observe(frames), OBSERVATIONS_AHEAD, "observe")
+            observations = on_thread(
+                self._observer.observe(frames), ahead if self._run.online else OBSERVATIONS_AHEAD, "observe"
+            )
         with closing(observations):
             for observed in observations:
                 yield observed
@@ -190,6 +193,8 @@ class Session:
         with closing(frames):
             for frame in frames:
                 self.before_frame(frame.number)
+                if self._finds_people:  # This thread has time to spare, and the picture in its cache.
+                    frame.samples()
                 yield frame
 
     def _what_is_observed(self) -> str:

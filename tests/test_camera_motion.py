@@ -16,6 +16,7 @@ from livemesh.trackers.camera.motion.stillness import Stillness
 from livemesh.trackers.camera.motion.travel import Travel
 from livemesh.trackers.camera.panning import Panning
 from livemesh.trackers.camera.stance import Stance
+from livemesh.trackers.frame import Frame
 
 CAMERA = Camera.from_vfov(45, (960, 540))
 UP = np.array([0, -1.0, 0])
@@ -33,7 +34,7 @@ def test_the_camera_moves_when_the_scene_does_whatever_a_patterned_person_does(p
     for n in range(20):
         picture, left = wall[:, n * pan_px :][:, :320].copy(), 20 + n * walk_px
         picture[:, left : left + 170] = shirt[:, :170]
-        if (corners := tracker.update(picture, n, n / 10, [np.array([left, 0, left + 170, 180])])) is not None:
+        if (corners := tracker.update(Frame(n, n / 10, picture), [np.array([left, 0, left + 170, 180])])) is not None:
             stillness.update(corners)
     assert stillness.has_moved == (pan_px > 0)
 
@@ -41,7 +42,9 @@ def test_the_camera_moves_when_the_scene_does_whatever_a_patterned_person_does(p
 def test_corners_are_followed_past_a_flash_and_cost_no_flow_while_they_stay():
     wall, tracker = texture(200, np.random.default_rng(0)), CornerTracker()
     pictures = [wall[:, :320], wall[:, :320], np.full_like(wall[:, :320], 255), wall[:, 3:323]]
-    first, same, flash, moved = (tracker.update(picture.copy(), n, n / 30, []) for n, picture in enumerate(pictures))
+    first, same, flash, moved = (
+        tracker.update(Frame(n, n / 30, picture.copy()), []) for n, picture in enumerate(pictures)
+    )
     then, now = matched(first, moved)
     assert same is flash is None
     assert len(now) > 80

@@ -11,8 +11,13 @@ from livemesh.stream.framing.bars import Window, next_window
 from livemesh.stream.session import Session
 from livemesh.stream.sources.files import open_source
 from livemesh.stream.threads import Stopwatch
+from livemesh.trackers.frame import Frame
 
 from .media import pose_gap_m, read_frames, write_video
+
+
+def window_of(image, last):
+    return next_window(Frame(0, 0.0, image), last)
 
 
 def barred(frames, left=0, top=0):
@@ -53,14 +58,14 @@ def test_bars_outlast_subtitles_and_flashes_but_not_a_wider_picture(base_frames)
     subtitled = frame.copy()
     subtitled[480:500, 60:340] = 255
     window = Window((0, 60), (400, 400), (400, 520))
-    assert next_window(frame, None) == next_window(subtitled, None) == window
-    assert next_window(subtitled, window) == next_window(frame * 0 + 255, window) == window
-    assert not next_window(np.pad(base_frames[0], ((60, 60), (0, 0), (0, 0)), "reflect"), window).has_bars
+    assert window_of(frame, None) == window_of(subtitled, None) == window
+    assert window_of(subtitled, window) == window_of(frame * 0 + 255, window) == window
+    assert not window_of(np.pad(base_frames[0], ((60, 60), (0, 0), (0, 0)), "reflect"), window).has_bars
 
 
 def test_a_dark_scene_is_not_taken_for_bars(base_frames):
     spotlight = np.exp(-(((np.arange(400) - 200) / 80) ** 2))[:, None]
-    assert not next_window((base_frames[0] * spotlight).astype(np.uint8), None).has_bars
+    assert not window_of((base_frames[0] * spotlight).astype(np.uint8), None).has_bars
 
 
 @pytest.mark.parametrize("turn_deg", [90, 180, 270])

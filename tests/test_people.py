@@ -12,6 +12,7 @@ from pytest import approx
 from livemesh.engines.vision.landmarker import Sighting
 from livemesh.scene.region import Region
 from livemesh.stream import load
+from livemesh.trackers.frame import Frame
 from livemesh.trackers.people.appearance import Appearance
 from livemesh.trackers.people.association import Associator
 
@@ -43,7 +44,7 @@ def follow(stage, identities, scene, seconds):
     """Each frame's x by id."""
     for time_s in np.arange(0, seconds, 1 / 30):
         image, looks = stage(*scene(time_s))
-        yield {i: look.sighting.region.x_px for i, look in identities.update(image, time_s, looks).items()}
+        yield {i: look.sighting.region.x_px for i, look in identities.update(Frame(0, time_s, image), looks).items()}
 
 
 def test_people_who_cross_keep_their_ids(stage):

@@ -13,6 +13,7 @@ from livemesh.scene.region import Region
 from livemesh.stream import Settings, capture
 from livemesh.stream.observe import hindsight
 from livemesh.trackers.camera.motion.corners import CornerTracker
+from livemesh.trackers.frame import Frame
 from livemesh.trackers.people.background import Background
 from livemesh.trackers.people.flow import JOINTS, Anchor, moved
 
@@ -40,11 +41,11 @@ def shifted(image, x_px, y_px=0):
 def test_flow_carries_landmarks_with_the_picture_and_knows_another(models, base_frames, base_motion):
     x0, y0, x1, y1 = base_motion.rows["box"][0]
     sighting = models.landmarker(base_frames[0], Region((x0 + x1) / 2, (y0 + y1) / 2, 1.4 * (y1 - y0)))
-    anchor, no_guess = Anchor(sighting, base_frames[0], 0.0), np.zeros((len(JOINTS), 2))
-    moves_px, matches = anchor.flow(shifted(base_frames[0], 7, -4), no_guess)
+    anchor, no_guess = Anchor(sighting, Frame(0, 0.0, base_frames[0])), np.zeros((len(JOINTS), 2))
+    moves_px, matches = anchor.flow(Frame(1, 0.1, shifted(base_frames[0], 7, -4)), no_guess)
     assert matches.all()
     assert moved(sighting, moves_px).landmarks[:, PIXEL] == approx(sighting.landmarks[:, PIXEL] + (7, -4), abs=0.7)
-    assert anchor.flow(base_frames[0][::-1].copy(), no_guess).matches.mean() < 0.5
+    assert anchor.flow(Frame(1, 0.1, base_frames[0][::-1].copy()), no_guess).matches.mean() < 0.5
 
 
 @pytest.mark.parametrize("causal", [False, True])
@@ -82,9 +83,8 @@ def test_gaps_are_closed_when_few_frames_can_be_held(base, base_motion, models, 
 def test_a_pan_that_is_known_is_no_motion_but_at_the_new_edge(demo_frames, knows_the_pan):
     background, corners = Background(), CornerTracker()
     for n in range(7):
-        image = demo_frames[0][200:560, 6 * n :][:, :640]
-        found = corners.update(image, n, n / 30, [])
-        small = cv2.resize(image, (320, 180), interpolation=cv2.INTER_AREA)
-        background.update(small, n / 30, [], found if knows_the_pan else None)
+        frame = Frame(n, n / 30, demo_frames[0][200:560, 6 * n :][:, :640])
+        found = corners.update(frame, [])
+        background.update(frame, [], found if knows_the_pan else None)
     assert (background.moving[5:-5, 5:-20].mean() < 0.002) == knows_the_pan
     assert background.moving[:, -5:].all() == knows_the_pan

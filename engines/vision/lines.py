@@ -49,11 +49,15 @@ _MAX_VERTICAL_X = 0.5
 _MIN_STARTS_APART_RAD = 0.07
 _HEADINGS = 45
 """Steps of the coarse search through a quarter turn about the vertical."""
+_COARSE_STRIDE = 3
+"""It is made at one focal length in this many; the others start from their neighbours."""
 _COARSE_SEGMENTS = 150
 _COARSE_WIDENING = 2.0
 """The coarse search uses only the longest segments, with their deviations multiplied by this."""
 _WIDENINGS = (3.0, 2.0, 1.5, 1.0, 1.0, 1.0)
 """The same factor for each Gauss-Newton step: graduated non-convexity."""
+_FACTORS = 64
+"""This many segments' likelihoods can be multiplied without overflow."""
 _DAMPING = 100.0
 _STUDENT_PEAK = 0.3676
 """The density at 0 of Student's t with three degrees of freedom."""
@@ -140,7 +144,7 @@ def _search(lines: Array, verticals: Array, scales: Array, scores: Array, best: 
     trial = np.empty((3, 3))
     turn = np.empty((3, 3))
     normal = np.empty((3, 4))
-    for n in range(len(scales)):
+    for n in range(0, len(scales), _COARSE_STRIDE):
         for vertical in verticals:
             # The columns of `axes` are the three directions; the second is the vertical. Try every heading.
             x = vertical[0]
@@ -195,6 +199,7 @@ def _refine(lines: Array, axes: Array, scales: Array, n: int, scores: Array, bes
 def _score(lines: Array, axes: Array, scale: float, widening: float, normal: Array, derive: bool) -> float:
     """The log likelihood, and if asked the normal equations for a turn about the three directions themselves."""
     total = 0.0
+    product = 1.0  # A logarithm for each segment would take most of the time.
     row = np.zeros(3)
     for i in range(3):
         for j in range(4):
@@ -218,7 +223,10 @@ def _score(lines: Array, axes: Array, scale: float, widening: float, normal: Arr
                 k = axis
         spread = 1 + (angle / sd) ** 2 / 3  # Student's t with three degrees of freedom.
         aligned = ALIGNED_SHARE * np.pi * _STUDENT_PEAK / sd / spread**2
-        total += np.log(1 - 3 * ALIGNED_SHARE + aligned)
+        product *= 1 - 3 * ALIGNED_SHARE + aligned
+        if s % _FACTORS == 0:
+            total += np.log(product)
+            product = 1.0
         if derive:
             for offset, sign in ((1, -1.0), (2, 1.0)):
                 other = (k + 3 - offset) % 3
@@ -230,4 +238,4 @@ def _score(lines: Array, axes: Array, scale: float, widening: float, normal: Arr
                 normal[i, 3] -= weight * row[i] * angle
                 for j in range(3):
                     normal[i, j] += weight * row[i] * row[j]
-    return total
+    return total + float(np.log(product))

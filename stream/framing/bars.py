@@ -6,6 +6,7 @@ import numpy as np
 
 from ...scene.arrays import Array, Image
 from ...trackers.camera.lens import is_blank
+from ...trackers.frame import Frame
 
 BLACK_LEVEL = 12
 MIN_BAR = 0.02
@@ -17,6 +18,7 @@ MIN_LIT_EDGE = 0.5
 MAX_LIT_BARS = 0.25
 """The share of the bars that subtitles and logos may cover."""
 
+_BLACK_GREY = 16 + BLACK_LEVEL
 _SAMPLED_LINES = 32
 _RINGING_PX = 8
 """Compression smears an edge by up to this."""
@@ -45,13 +47,14 @@ class Window(NamedTuple):
         return image[top : top + height, left : left + width]
 
 
-def next_window(image: Image, last: Window | None) -> Window:
+def next_window(frame: Frame, last: Window | None) -> Window:
     """A frame's window. It stays as it was until the bars fill with picture, or wider ones are plainly there."""
-    whole = Window.whole((image.shape[1], image.shape[0]))
-    if last is None or last.frame_size_px != whole.size_px or _has_lost_bars(image, last):
+    whole = Window.whole(frame.size_px)
+    if last is None or last.frame_size_px != whole.size_px or _has_lost_bars(frame, last):
         last = whole
-    if not has_black_edge(last.of(image)):
+    if not has_black_edge(last.of(frame.grey)):
         return last
+    image = frame.image
     left, right = _between_bars(image)
     top, bottom = _between_bars(image[:, left:right].swapaxes(0, 1))
     found = Window((left, top), (right - left, bottom - top), whole.size_px)
@@ -59,14 +62,20 @@ def next_window(image: Image, last: Window | None) -> Window:
     return found if shrinking.max() > MIN_BAR and shrinking.min() > -MIN_BAR else last
 
 
-def has_black_edge(image: Image) -> bool:
-    return any(edge[:: 1 + len(edge) // _SAMPLED_LINES].max() <= BLACK_LEVEL for edge in (image[0], image[:, 0]))
+def has_black_edge(grey: Array) -> bool:
+    """Whether there may be bars: the top or the left is black where the narrowest bars would be."""
+    height, width = grey.shape
+    row = int(MIN_BAR / 2 * height)
+    column = int(MIN_BAR / 2 * width)
+    edges = grey[row, :: 1 + width // _SAMPLED_LINES], grey[:: 1 + height // _SAMPLED_LINES, column]
+    return any(edge.max() <= _BLACK_GREY for edge in edges)
 
 
-def _has_lost_bars(image: Image, window: Window) -> bool:
+def _has_lost_bars(frame: Frame, window: Window) -> bool:
     """A flash fills the bars too, but with no picture."""
     if not window.has_bars:
         return False
+    image = frame.image
     left, top = window.corner_px
     bars = [bar for bar, size in ((image[:, left // 2], left), (image[top // 2], top)) if size]
     others = [bar for bar, size in ((image[:, -1], left), (image[-1], top)) if size]

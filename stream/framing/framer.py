@@ -41,14 +41,14 @@ class Framer:
         with closing(self._oriented()) as frames:
             for frame in frames:
                 if self.capture_fps:
-                    frame = frame._replace(time_s=frame.number / self.capture_fps)
+                    frame = frame.at(frame.number / self.capture_fps)
                 if self.cuts_bars:
-                    window = next_window(frame.image, window or self._first_window(frame))
+                    window = next_window(frame, window or self._first_window(frame))
                     self._windows[window.size_px] = window
                 if window and window.has_bars:
                     if keeps_uncut:
                         self._uncut[frame.number] = frame.image
-                    frame = frame._replace(image=np.ascontiguousarray(window.of(frame.image)))
+                    frame = frame.showing(np.ascontiguousarray(window.of(frame.image)))
                 yield frame
 
     def window(self, size_px: tuple[int, int]) -> Window:
@@ -98,14 +98,14 @@ class Framer:
                 yield frame.oriented(self._settings.rotate or 0, self._settings.mirror)
 
     def _first_window(self, first: Frame) -> Window:
-        window = next_window(first.image, None)
+        window = next_window(first, None)
         if window.has_bars or self._settings.causal or not isinstance(self._source, File):
             return window
-        if has_black_edge(first.image):
+        if has_black_edge(first.grey):
             with closing(self._oriented()) as frames:
                 for frame in frames:
-                    window = next_window(frame.image, None)
-                    if window.has_bars or not has_black_edge(frame.image) or frame.time_s > first.time_s + FADE_IN_S:
+                    window = next_window(frame, None)
+                    if window.has_bars or not has_black_edge(frame.grey) or frame.time_s > first.time_s + FADE_IN_S:
                         break
         return window
 

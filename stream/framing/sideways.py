@@ -16,8 +16,8 @@ from ...scene.arrays import Array, Image, unit
 from ...scene.region import REGION_M
 from ...scene.skeleton import LANDMARKS, indices
 from ...trackers.camera.lens import prior_camera
+from ...trackers.frame import turned
 from ..observation import Sightings
-from ..sources.files import turned
 
 MAX_SIGHTINGS = 2000
 MIN_SIGHTINGS = 10

@@ -1,5 +1,6 @@
 """The frames of a file that are held back, so that what is seen later can still add sightings to them."""
 
+import math
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
@@ -92,7 +93,7 @@ class Hindsight:
     def _is_overfull(self) -> bool:
         oldest, *newer = self._held
         is_old = self._held[-1].frame.time_s - oldest.frame.time_s > LOOKBACK_S
-        is_large = len(self._held) * oldest.frame.image.nbytes > LOOKBACK_BYTES
+        is_large = len(self._held) * 3 * math.prod(oldest.frame.size_px) > LOOKBACK_BYTES
         return (is_old or is_large) and any(moment.is_round for moment in newer)
 
     def _since_sighted(self, track_id: int, stop: int) -> tuple[Moment | None, list[Moment]]:
@@ -107,13 +108,13 @@ class Hindsight:
             reach_s = 0.0 if track.lost else min(track.step_s, self.pace.round_s)
             step = max(sum(abs(moment.frame.time_s - track.seen_s) <= reach_s for moment in moments), 1)
             moment = moments[step - 1]
-            _, time_s, image = moment.frame
+            time_s = moment.frame.time_s
             others = moment.others(track_id)
             if len(others) >= self.max_people:
                 return
             own = [] if track.lost else [track.figure_at(time_s)._replace(wanted=True)]
             figures = own + [other.figure for other in others]
-            found = self.follower.follow(image, time_s, track.expected(time_s), track.region_at(time_s), figures)
+            found = self.follower.follow(moment.frame, track.expected(time_s), track.region_at(time_s), figures)
             if is_another(found, others) and track.cost(found, time_s) < MAX_COST:
                 was_lost = track.lost
                 track.follow(found, time_s)
@@ -138,7 +139,7 @@ class Hindsight:
         if len(moments) < 3:
             return
         ends = moments[0].sighted[track_id], moments[-1].sighted[track_id]
-        frames = [Passed(each.frame.image, each.frame.time_s, each.others(track_id)) for each in moments]
+        frames = [Passed(each.frame, each.others(track_id)) for each in moments]
         numbers = [each.frame.number for each in moments]
         bridge = self.submit(lambda: {numbers[n]: found for n, found in self.follower.between(*ends, frames)})
         for moment in moments[1:-1]:

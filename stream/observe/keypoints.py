@@ -11,7 +11,7 @@ from ...scene.arrays import Array
 from ...scene.errors import LivemeshError
 from ...scene.region import BODY_MARGIN, Region
 from ...scene.skeleton import COCO_LAYOUT, KEYPOINT_LANDMARKS, KEYPOINTS, LANDMARKS, mirror_order
-from ...trackers.camera.cuts import MAX_GLITCH_FRAMES, CutFinder, thumbnail
+from ...trackers.camera.cuts import MAX_GLITCH_FRAMES, CutFinder
 from ...trackers.people.association import NearestIds
 from ..observation import Observation, Sightings
 from ..sources.files import Frame
@@ -50,8 +50,7 @@ class KeypointObserver(PeopleObserver):
                 if isinstance(self._run.source, Unseen):
                     camera = replace(self._scene.unwatched(frame), after_cut=is_first)
                 else:
-                    small = thumbnail(frame.image)
-                    after_cut = cuts.is_cut(small, (thumbnail(later.image) for later in following)) or is_first
+                    after_cut = cuts.is_cut(frame.samples(), (later.samples() for later in following)) or is_first
                     camera = self._watch(frame, map(_found, people), after_cut)()
                 ids = self._next_ids([person.region for person in people], frame.time_s, camera.after_cut)
                 yield self._observed(frame, camera, self._sightings(frame, dict(zip(ids, people, strict=True))))

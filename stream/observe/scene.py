@@ -9,11 +9,13 @@ from ...engines.engine import Engine
 from ...scene.arrays import Array
 from ...trackers.camera.lens import LensCues, is_blank
 from ...trackers.camera.motion.corners import CornerTracker
+from ...trackers.camera.motion.stillness import Stillness
 from ...trackers.camera.shots import ONLINE_SAMPLES, CameraEvidence
 from ..sources.files import Frame
 
 SAMPLE_GAPS_S = (0.0, 0.4, 0.6, 4.0)
-"""The time from one picture that the lens is estimated from to the next."""
+"""The time from one picture that the lens is estimated from to the next. Only a file whose camera has moved gets more
+than `ONLINE_SAMPLES`."""
 
 
 class SceneObserver:
@@ -22,7 +24,7 @@ class SceneObserver:
         come with a later frame."""
         self._engine = engine
         self._pool = pool
-        self._gaps_s = SAMPLE_GAPS_S[:ONLINE_SAMPLES] if online else SAMPLE_GAPS_S
+        self._online = online
         self._never_waits = never_waits
         self._cues: Future[LensCues] | None = None
         self.corners: Array | None = None
@@ -33,11 +35,14 @@ class SceneObserver:
         """Start on a frame. The function that is returned waits for its evidence."""
         if after_cut:
             self._begin_take()
-        self.corners = self._corners.update(frame.image, frame.number, frame.time_s, people_px)
+        self.corners = self._corners.update(frame, people_px)
+        if self.corners is not None and not self._online:
+            self._stillness.update(self.corners)
         if self._is_sample_due(frame):
-            self._samples += 1
             self._sampled_s = frame.time_s
-            self._cues = self._pool.submit(LensCues.of, frame.image.copy(), people_px, self._engine, frame.time_s)
+            image = frame.image.copy()
+            self._cues = self._pool.submit(LensCues.of, image, people_px, self._engine, frame.time_s, not self._samples)
+            self._samples += 1
         evidence = CameraEvidence(frame.size_px, after_cut, self.corners)
         cues = self._cues
         if cues is None or (self._never_waits and not cues.done()):
@@ -58,15 +63,17 @@ class SceneObserver:
             self._samples += evidence.lens_cues is not None
             corners = corners if evidence.corners is None else evidence.corners
         if corners is not None:
-            self._corners.resume(last.image, last.time_s, corners)
+            self._corners.resume(last, corners)
 
     def _begin_take(self) -> None:
         self._corners = CornerTracker()
+        self._stillness = Stillness()
         self._samples = 0
         self._sampled_s = -math.inf
         self._cues = None
 
     def _is_sample_due(self, frame: Frame) -> bool:
-        if self._cues or self._samples == len(self._gaps_s):
+        gaps_s = SAMPLE_GAPS_S[: None if self._stillness.has_moved else ONLINE_SAMPLES]
+        if self._cues or self._samples >= len(gaps_s):
             return False
-        return abs(frame.time_s - self._sampled_s) >= self._gaps_s[self._samples] and not is_blank(frame.image)
+        return abs(frame.time_s - self._sampled_s) >= gaps_s[self._samples] and not is_blank(frame.image)

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import closing
 from dataclasses import replace
@@ -15,10 +15,10 @@ from ...engines.vision.detector import FindPeople
 from ...engines.vision.hub_detector import hub_detector
 from ...engines.vision.hub_pose import hub_pose_model, outvoted
 from ...engines.vision.landmarker import Sighting
-from ...scene.arrays import Image
 from ...scene.region import Region
 from ...scene.skeleton import MEDIAPIPE_LAYOUT
-from ...trackers.camera.cuts import MAX_GLITCH_FRAMES, CutFinder, thumbnail
+from ...trackers.camera.cuts import MAX_GLITCH_FRAMES, CutFinder
+from ...trackers.camera.shots import CameraEvidence
 from ...trackers.people.appearance import Appearance
 from ...trackers.people.association import Associator, is_another, is_person
 from ...trackers.people.follower import Follower
@@ -47,7 +47,6 @@ class _Read(NamedTuple):
     """A frame, and its place in its shot."""
 
     frame: Frame
-    small: Image
     after_cut: bool
     is_first: bool
     is_last: bool = False
@@ -92,6 +91,7 @@ class TrackingObserver(PeopleObserver):
         )
         self._pose_model = hub_pose_model(run.settings.pose_model) if run.settings.pose_model else None
         self._started: deque[_Started] = deque()
+        self._unwatched: deque[Callable[[], object]] = deque()
 
     def observe(self, frames: Generator[Frame]) -> Generator[Observed]:
         online = self._run.online
@@ -135,7 +135,7 @@ class TrackingObserver(PeopleObserver):
 
         super().resume(map(recalled, earlier), sightings, last)
         self._begin_shot(last.size_px, after_cut=True)
-        self._cuts.is_cut(thumbnail(last.image))
+        self._cuts.is_cut(last.samples())
         self._associator.next_id = int(sightings.track_id.max(initial=-1)) + 1
         for track_id, seen in lately.items():
             sighting = Sighting(seen.landmarks[0], 1.0, Region(*seen.region[0].tolist()), seen.confidence[0])
@@ -145,9 +145,8 @@ class TrackingObserver(PeopleObserver):
         size_px = self._size_px
         for frame, following in peeking(frames, 0 if self._run.online else MAX_GLITCH_FRAMES):
             with self._stopwatch.timing("cuts"):
-                small = thumbnail(frame.image)
-                after_cut = self._cuts.is_cut(small, (thumbnail(later.image) for later in following))
-            yield _Read(frame, small, after_cut, is_first=after_cut or frame.size_px != size_px)
+                after_cut = self._cuts.is_cut(frame.samples(), (later.samples() for later in following))
+            yield _Read(frame, after_cut, is_first=after_cut or frame.size_px != size_px)
             size_px = frame.size_px
 
     def _begin_shot(self, size_px: tuple[int, int], after_cut: bool) -> bool:
@@ -172,20 +171,22 @@ class TrackingObserver(PeopleObserver):
     def _start(self, read: _Read, is_round: bool, skipped: list[Observed]) -> _Started:
         time_s = read.frame.time_s
         followed = self._follow(read.frame, is_round, {})
+        if followed or is_round:
+            self._watch_all()
         tracks = self._associator.tracks.values()
         known = [person for track in tracks if (person := track.expected(time_s))]
         lost = [track.region_at(time_s) for track in tracks if track.lost]
         probes = self._stopwatch.call("search", self._search.probes, time_s, known, lost, is_round)
-        searches = self._try(probes, read.frame.image, known)
+        searches = self._try(probes, read.frame, known)
         if read.is_first:  # Whoever the whole picture shows need not be made out again in every tile.
-            searches += self._try([self._search.whole_picture], read.frame.image, known)
+            searches += self._try([self._search.whole_picture], read.frame, known)
             known = known + searches[-1].result().people
-            searches += self._try(self._search.first_tiles(known), read.frame.image, known)
+            searches += self._try(self._search.first_tiles(known), read.frame, known)
         return _Started(read, is_round, followed, searches, skipped)
 
-    def _try(self, probes: list[Probe], image: Image, known: list[Appearance]) -> list[Future[Findings]]:
+    def _try(self, probes: list[Probe], frame: Frame, known: list[Appearance]) -> list[Future[Findings]]:
         networks = self._detector, self._run.models.landmarker
-        attempts = (partial(try_probe, probe, image, *networks, known, self._search.rejected) for probe in probes)
+        attempts = (partial(try_probe, probe, frame, *networks, known, self._search.rejected) for probe in probes)
         return [self._pool.submit(self._stopwatch.call, "search", attempt) for attempt in attempts]
 
     def _follow(
@@ -195,10 +196,10 @@ class TrackingObserver(PeopleObserver):
         return already | {track_id: self._look(frame, track_id) for track_id in due}
 
     def _look(self, frame: Frame, track_id: int) -> Future[Appearance]:
-        _, time_s, image = frame
+        time_s = frame.time_s
         track = self._associator.tracks[track_id]
         aim = track.expected(time_s), track.region_at(time_s), self._associator.figures(time_s, track_id)
-        job = partial(self._follower.follow, image, time_s, *aim)
+        job = partial(self._follower.follow, frame, *aim)
         return self._pool.submit(self._stopwatch.call, "landmarks", job)
 
     def _caught_up(self, frame: Frame, track_id: int, person: Appearance) -> Appearance:
@@ -219,7 +220,7 @@ class TrackingObserver(PeopleObserver):
         return again if is_person(again) and again.is_same_body(person) else person
 
     def _finish(self, started: _Started) -> Iterator[Observed]:
-        frame, small, after_cut, *_ = started.read
+        frame, after_cut, *_ = started.read
         time_s = frame.time_s
         # Someone may have been found since this frame was started.
         followed = self._follow(frame, started.is_round, started.followed)
@@ -229,17 +230,38 @@ class TrackingObserver(PeopleObserver):
             found += findings.people
         expected = {i: person for i, track in self._associator.tracks.items() if (person := track.expected(time_s))}
         passed = {i: person for i, person in expected.items() if i not in followed}
-        people = self._stopwatch.call("association", self._associator.update, frame.image, time_s, found, passed)
+        people = self._stopwatch.call("association", self._associator.update, frame, found, passed)
         if self._run.source.frame_count == 1:
             people = {i: self._steadied(frame, i, person) for i, person in people.items()}
         in_view = people | passed
-        camera = self._watch(frame, (person.sighting for person in in_view.values()), after_cut)
-        self._stopwatch.call("search", self._search.watch, small, time_s, list(in_view.values()), self._scene.corners)
+        camera = self._watch_later(frame, list(in_view.values()), after_cut)
         rows = [self._with_parts(frame, people, self._associator.tracks, is_second_look=False)] if people else []
         self._hindsight.hold(Moment(frame, camera, started.is_round, started.skipped, people, in_view, rows))
         for track_id in people:
             self._hindsight.join(track_id, was_in_view=track_id in expected)
         yield from self._release(all_of_them=self._run.online)
+
+    def _watch_later(self, frame: Frame, people: list[Appearance], after_cut: bool) -> Callable[[], CameraEvidence]:
+        """Watching the scene is put off until this thread has a network to wait for, or the evidence is wanted."""
+        watched: list[Callable[[], CameraEvidence]] = []
+
+        def watch() -> None:
+            watched.append(self._watch(frame, (person.sighting for person in people), after_cut))
+            self._stopwatch.call("search", self._search.watch, frame, people, self._scene.corners)
+
+        def evidence() -> CameraEvidence:
+            while not watched:
+                self._unwatched.popleft()()
+            return watched[0]()
+
+        self._unwatched.append(watch)
+        if self._run.models.engine.sees_pictures:  # It needs the lens now.
+            self._watch_all()
+        return evidence
+
+    def _watch_all(self) -> None:
+        while self._unwatched:
+            self._unwatched.popleft()()
 
     def _with_parts(
         self, frame: Frame, people: Mapping[int, Appearance], tracks: Mapping[int, Track], is_second_look: bool

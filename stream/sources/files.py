@@ -6,20 +6,19 @@ import os
 import re
 from collections.abc import Generator, Sequence
 from pathlib import Path
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 import av
-import cv2
 import numpy as np
 import PIL.Image
 import PIL.ImageSequence
 from av.container import InputContainer
-from av.video.reformatter import VideoReformatter
 from av.video.stream import VideoStream
 
-from ...scene.arrays import Array, Image
 from ...scene.errors import LivemeshError
-from . import hdr
+from ...trackers.frame import Frame as Frame
+from .decoded import DecodedFrame, is_flipped
+from .decoded import upright_rgb as upright_rgb
 from .metadata import picture_lens, slow_motion_rate, track_tags, video_lens
 from .pictures import NotAPictureError, check_size, numbered_series, open_picture, picture_rgb
 from .timeline import Timeline, shortfall
@@ -39,25 +38,8 @@ _TEXT_FORMATS = ("tty", "bin", "xbin", "adf", "idf")
 """FFmpeg would show these text files as pictures of a terminal."""
 _SURELY_VIDEO = re.compile(rb"....ftyp(iso|mp4|qt|M4V|avc1)|\x1aE\xdf\xa3", re.DOTALL)
 """How MP4, QuickTime and Matroska files begin. Pillow would load all its plugins before it gave up on one."""
-_CLOCKWISE = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_COUNTERCLOCKWISE}
 
 Stream = TypeVar("Stream", bound=av.stream.Stream)
-
-
-class Frame(NamedTuple):
-    number: int
-    """In decoding order, from 0."""
-    time_s: float
-    image: Image
-
-    @property
-    def size_px(self) -> tuple[int, int]:
-        return self.image.shape[1], self.image.shape[0]
-
-    def oriented(self, rotate_deg: int, mirror: bool) -> "Frame":
-        """Turned clockwise, and then flipped left to right."""
-        image = turned(self.image, rotate_deg)
-        return self._replace(image=np.asarray(cv2.flip(image, 1)) if mirror else image)
 
 
 class Source(Protocol):
@@ -195,7 +177,6 @@ class Video:
             raise LivemeshError(f"{self.path} is not a video or picture that can be read ({error.strerror})") from error
 
     def frames(self) -> Generator[Frame]:
-        reformatter = VideoReformatter()
         number = 0
         with self.open() as container:
             stream = self._stream(container)
@@ -207,8 +188,8 @@ class Video:
                 if time_s >= self._part_s[1]:
                     break
                 if time_s >= self._part_s[0]:
-                    flipped = flipped if number else _is_flipped(picture)
-                    yield Frame(number, time_s, upright_rgb(picture, reformatter, aspect, flipped))
+                    flipped = flipped if number else is_flipped(picture)
+                    yield DecodedFrame(number, time_s, picture, aspect, flipped)
                     number += 1
         if not number:
             raise LivemeshError(f"{self.path} has no frame {'in that part' if self._seeks else 'that can be decoded'}")
@@ -322,26 +303,3 @@ def fingerprint(path: Path) -> str:
 def _identity(path: Path) -> tuple[str, int]:
     """The time also shows a small edit that falls between the fingerprint's samples."""
     return fingerprint(path), path.stat().st_mtime_ns
-
-
-def _is_flipped(frame: av.VideoFrame) -> bool:
-    """Whether players mirror it, as a phone's front camera may ask. PyAV's `rotation` leaves that out."""
-    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
-        return False
-    return bool(np.linalg.det(np.frombuffer(bytes(matrix), np.int32).reshape(3, 3)[:2, :2]) < 0)
-
-
-def upright_rgb(
-    frame: av.VideoFrame, reformatter: VideoReformatter, pixel_aspect: float = 1.0, flipped: bool = False
-) -> Image:
-    size = round(frame.width * max(pixel_aspect, 1)), round(frame.height / min(pixel_aspect, 1))
-    rgb: Array = reformatter.reformat(frame, *size, "rgb24", threads=1).to_ndarray()
-    if frame.color_trc in hdr.TRANSFERS:
-        rgb = hdr.to_standard_range(rgb, frame.color_trc)
-    if flipped:  # The rotation is that of the first axis, so it is the second that is reversed.
-        rgb = cv2.flip(rgb, 0)
-    return turned(rgb, -90 * round(frame.rotation / 90) % 360)
-
-
-def turned(image: Image, clockwise_deg: int) -> Image:
-    return np.asarray(cv2.rotate(image, _CLOCKWISE[clockwise_deg])) if clockwise_deg else image

@@ -19,7 +19,8 @@ from cv2_enumerate_cameras import enumerate_cameras
 from ...scene.arrays import Image
 from ...scene.errors import LivemeshError
 from .addresses import address_name, tls_options
-from .files import open_source, upright_rgb
+from .decoded import upright_rgb
+from .files import open_source
 from .hls import PLAYLIST_FORMATS, open_hls
 from .live import LiveSource
 

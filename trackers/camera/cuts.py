@@ -9,7 +9,6 @@ import numpy as np
 
 from ...scene.arrays import Array, Image
 
-THUMBNAIL_PX = 320
 _TINY_PX = 24
 MIN_CHANGE = 0.55
 """The least change that is a cut. Change is 1 less the correlation of two tiny frames, which ignores exposure."""
@@ -30,12 +29,6 @@ _CHANGE_DECAY = 0.7
 """The share of the recent change that is left after each frame."""
 
 
-def thumbnail(image: Image) -> Image:
-    """The small copy in which cuts, the camera's motion and moving people are looked for."""
-    size_px = image.shape[1::-1]
-    return np.asarray(cv2.resize(image, [math.ceil(side * THUMBNAIL_PX / max(size_px)) for side in size_px]))
-
-
 class CutFinder:
     """Shot boundary detection, by normalised cross-correlation of each frame with those before."""
 
@@ -43,9 +36,10 @@ class CutFinder:
         self._shot: deque[Array] = deque(maxlen=FADE_SPANS[-1])  # Newest first.
         self._recent_change = 0.0
 
-    def is_cut(self, image: Image, following: Iterable[Image] = ()) -> bool:
-        """A blank frame belongs to the shot before it. The `following` frames are read only to confirm a cut."""
-        tiny = _tiny(image)
+    def is_cut(self, samples: Image, following: Iterable[Image] = ()) -> bool:
+        """From a frame's `samples`. A blank one belongs to the shot before it. Those of the `following` frames are read
+        only to confirm a cut."""
+        tiny = _tiny(samples)
         if tiny @ tiny < _NOISE:
             return False
         change = _change(tiny, self._shot[0]) if self._shot else 0.0
@@ -61,10 +55,9 @@ class CutFinder:
         return is_cut
 
 
-def _tiny(image: Image) -> Array:
+def _tiny(samples: Image) -> Array:
     """A few hundred pixels, less their mean colour, as a vector."""
-    sparse = cv2.resize(image, (4 * _TINY_PX,) * 2, interpolation=cv2.INTER_NEAREST)
-    tiny = cv2.resize(sparse, (_TINY_PX,) * 2, interpolation=cv2.INTER_AREA).astype(np.float32)
+    tiny = cv2.resize(samples, (_TINY_PX,) * 2, interpolation=cv2.INTER_AREA).astype(np.float32)
     tiny -= cv2.mean(tiny)[:3]
     return np.asarray(tiny.ravel())
 

@@ -77,13 +77,18 @@ class LensCues(NamedTuple):
     time_s: float
 
     @classmethod
-    def of(cls, image: Image, people_px: Sequence[Array], engine: Engine | None, time_s: float = 0.0) -> "LensCues":
-        """Without an engine only the edges are found, for the floor."""
+    def of(
+        cls, image: Image, people_px: Sequence[Array], engine: Engine | None, time_s: float = 0.0, is_first: bool = True
+    ) -> "LensCues":
+        """Without an engine only the edges are found, for the floor. A network that is not trusted is asked only of
+        a take's first picture, since it counts for little and would say much the same again."""
         size_px = image.shape[1], image.shape[0]
         segments = find_segments(image, people_px)
         if engine is None:
             return cls(size_px, segments, np.zeros(len(LOG_SCALES)), math.nan, math.inf, time_s)
         lines = align(segments, prior_camera(size_px), np.exp(LOG_SCALES)).log_likelihood
+        if not (is_first or engine.lens_sd < TRUSTED_NETWORK_SD):
+            return cls(size_px, segments, lines, math.nan, math.inf, time_s)
         network = math.log(focal_length_px(engine.vfov_deg(image), size_px[1]) / prior_camera(size_px).K[1, 1])
         return cls(size_px, segments, lines, network, engine.lens_sd, time_s)
 

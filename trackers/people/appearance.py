@@ -12,6 +12,7 @@ from ...engines.vision.landmarker import PIXEL, Sighting
 from ...scene.arrays import Array, Image
 from ...scene.region import REGION_M, Region
 from ...scene.skeleton import LANDMARKS, indices
+from ..frame import Frame
 from .flow import Anchor
 
 SAME_TRUNK_M = 0.14
@@ -73,13 +74,21 @@ class Appearance(NamedTuple):
     def of(cls, sighting: Sighting, image: Image, anchor: Anchor | None = None) -> "Appearance":
         pixels = sighting.landmarks[:, PIXEL]
         size_px = np.array(image.shape[1::-1])
-        spine_px = pixels[_SPINE].sum(1) / 2
         points = _SWATCHES @ pixels
         x, y = points.clip(0, size_px - 1).astype(int).T
         colours = np.sort(image[y, x].reshape(-1, _SAMPLES, 3), 1)[:, _SAMPLES // 2].astype(float)
         colours[~in_picture(points, size_px).reshape(-1, _SAMPLES).all(1)] = np.nan
+        return cls.dressed(sighting, image.shape[1::-1], colours, anchor)
+
+    @classmethod
+    def dressed(
+        cls, sighting: Sighting, size_px: tuple[int, ...], colours: Array, anchor: Anchor | None
+    ) -> "Appearance":
+        """For someone whose `colours` are known already."""
+        pixels = sighting.landmarks[:, PIXEL]
+        spine_px = pixels[_SPINE].sum(1) / 2
         limbs = (pixels[_LIMBS] - spine_px[1]) * REGION_M / sighting.region.side_px
-        in_view = bool(in_picture(pixels, size_px).sum() >= _MIN_LANDMARKS_IN_VIEW)
+        in_view = bool(in_picture(pixels, np.array(size_px)).sum() >= _MIN_LANDMARKS_IN_VIEW)
         return cls(sighting, spine_px, limbs, colours, in_view, anchor)
 
     def shifted(self, shift_px: Array) -> "Appearance":
@@ -126,18 +135,18 @@ class Portrait:
 
     SIZE_PX = 48
 
-    def __init__(self, appearance: Appearance, image: Image) -> None:
-        self._box = appearance.sighting.box_px.clip(0, image.shape[1::-1] * 2).astype(int)
-        self._shape = image.shape
-        self._first = self._patch(image)
+    def __init__(self, appearance: Appearance, frame: Frame) -> None:
+        self._box = appearance.sighting.box_px.clip(0, frame.size_px * 2).astype(int)
+        self._size_px = frame.size_px
+        self._first = self._patch(frame.grey)
 
-    def has_changed(self, image: Image) -> bool:
-        return image.shape != self._shape or bool(
-            (abs(self._patch(image) - self._first) > _CHANGED_LEVELS).mean() > _CHANGED_SHARE
+    def has_changed(self, frame: Frame) -> bool:
+        return frame.size_px != self._size_px or bool(
+            (abs(self._patch(frame.grey) - self._first) > _CHANGED_LEVELS).mean() > _CHANGED_SHARE
         )
 
-    def _patch(self, image: Image) -> Array:
+    def _patch(self, grey: Array) -> Array:
         x0, y0, x1, y1 = self._box
-        part = image[y0:y1, x0:x1, 1] if x1 > x0 and y1 > y0 else image[:1, :1, 1]
+        part = grey[y0:y1, x0:x1] if x1 > x0 and y1 > y0 else grey[:1, :1]
         patch = cv2.resize(part, (self.SIZE_PX,) * 2, interpolation=cv2.INTER_AREA).astype(float)
         return np.asarray(patch * _MID_GREY / (patch.mean() + _DARK_LEVELS))  # Free of the exposure.

@@ -6,8 +6,8 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 import numpy as np
 
 from ...engines.vision.bystanders import Figure
-from ...scene.arrays import Image
 from ...scene.region import REGION_M, Region
+from ..frame import Frame
 from .appearance import Appearance, Portrait
 from .track import MAX_COST, Track
 
@@ -132,12 +132,13 @@ class Associator:
         ]
 
     def update(
-        self, image: Image, time_s: float, found: Sequence[Appearance], passed: Mapping[int, Appearance] | None = None
+        self, frame: Frame, found: Sequence[Appearance], passed: Mapping[int, Appearance] | None = None
     ) -> dict[int, Appearance]:
         """Take in all that a frame's regions and search showed, and return who was sighted.
 
         Those who were `passed` are in view but were not looked at. While there are any, nobody new is taken on.
         """
+        time_s = frame.time_s
         passed = passed or {}
         bodies: list[Appearance] = []
         for person in sorted(found, key=lambda person: -person.sighting.heat_peak):
@@ -161,26 +162,26 @@ class Associator:
             if (track_id := owners.get(n, self.next_id)) == self.next_id:
                 self.next_id += 1
                 self.tracks[track_id] = Track(person, time_s)
-                self._portraits[track_id] = Portrait(person, image)
+                self._portraits[track_id] = Portrait(person, frame)
             else:
                 self.tracks[track_id].follow(person, time_s, alone)
-                if alone and track_id in self._portraits and self._portraits[track_id].has_changed(image):
+                if alone and track_id in self._portraits and self._portraits[track_id].has_changed(frame):
                     del self._portraits[track_id]
             present[track_id] = person
         for track_id, track in self.tracks.items():
             track.lost = track_id not in present and track_id not in passed
         self._portraits = {i: portrait for i, portrait in self._portraits.items() if i in self.tracks}
         if not passed:
-            self.posters = {i for i in self._portraits.keys() & present if self._is_poster(i, present, image, time_s)}
+            self.posters = {i for i in self._portraits.keys() & present if self._is_poster(i, present, frame)}
         return dict(sorted(present.items()))
 
-    def _is_poster(self, track_id: int, present: dict[int, Appearance], image: Image, time_s: float) -> bool:
+    def _is_poster(self, track_id: int, present: dict[int, Appearance], frame: Frame) -> bool:
         person = present[track_id]
         others = [other for i, other in present.items() if i != track_id]
-        if not others and person.side_px > 0.7 * len(image):
+        if not others and person.side_px > 0.7 * frame.size_px[1]:
             return False
         hidden_from_check = track_id not in self.posters and any(person.overlaps(other) for other in others)
-        return time_s - self.tracks[track_id].first_s > POSTER_S and not hidden_from_check
+        return frame.time_s - self.tracks[track_id].first_s > POSTER_S and not hidden_from_check
 
     def _prominence(self, person: Appearance, track_id: int | None) -> float:
         following = track_id is not None and not self.tracks[track_id].lost

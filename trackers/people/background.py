@@ -1,19 +1,22 @@
 """What moves in the picture that neither a known person nor the camera explains."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import cv2
 import numpy as np
 
-from ...scene.arrays import Array, Image
+from ...scene.arrays import Array
 from ..camera.motion.corners import MIN_CORNERS, matched
+from ..frame import Frame
 
+LONG_SIDE_PX = 320
+"""Of the small copy of the picture that is watched."""
 STILL_S = 2.0
 PANNING_S = 0.3
 """The time constants of the running mean that is the background model. Parallax soon spoils it in a pan."""
 UPDATE_S = 0.09
-MOVING_LEVELS = 18
+MOVING_LEVELS = 16
 """A pixel that differs from the background by more grey levels is foreground."""
 
 _UNSEEN_LEVEL = -100.0
@@ -32,14 +35,15 @@ class Background:
         self._corners: Array | None = None
         self._latest_corners: Array | None = None
 
-    def update(self, small: Image, time_s: float, boxes_px: Sequence[Array], corners: Array | None) -> None:
+    def update(self, frame: Frame, boxes_px: Iterable[Array], corners: Array | None) -> None:
         """`corners` are the scene's, as `CORNER` records; None if they are where they were."""
         self._latest_corners = self._latest_corners if corners is None else corners
-        gap_s = abs(time_s - self._updated_s)
+        gap_s = abs(frame.time_s - self._updated_s)
         if gap_s < UPDATE_S:
             return
-        self._updated_s = time_s
-        grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY).astype(np.float32)
+        self._updated_s = frame.time_s
+        scale = LONG_SIDE_PX / max(frame.size_px)
+        grey = cv2.resize(frame.grey, [math.ceil(side * scale) for side in frame.size_px]).astype(np.float32)
         if self._mean is None:
             self._mean = grey.copy()
         mean = darkest = lightest = self._mean
@@ -50,7 +54,7 @@ class Background:
             lightest = cv2.dilate(mean, _NEIGHBOURS)
         free = np.ones(grey.shape, np.uint8)
         for box_px in boxes_px:
-            x0, y0, x1, y1 = box_px.clip(0).astype(int)
+            x0, y0, x1, y1 = (scale * box_px).clip(0).astype(int)
             free[y0:y1, x0:x1] = 0
         self.moving = free * ((grey < darkest - MOVING_LEVELS) | (grey > lightest + MOVING_LEVELS))
         self.moving_share = cv2.countNonZero(self.moving) / grey.size

@@ -9,9 +9,10 @@ import cv2
 import numpy as np
 
 from ...engines.vision.landmarker import PIXEL, VISIBILITY, WORLD, Sighting
-from ...scene.arrays import Array, Image
+from ...scene.arrays import Array
 from ...scene.region import REGION_M
 from ...scene.skeleton import LANDMARKS, indices
+from ..frame import Frame
 
 JOINTS = indices(LANDMARKS, "nose", "ear", "shoulder", "elbow", "wrist", "hip", "knee", "ankle")
 """The landmarks that are followed. Each of the others moves with the one that it is fixed to."""
@@ -50,47 +51,48 @@ class Flow(NamedTuple):
 class Anchor:
     """A sighting by the landmark network, with a small grey copy of its region to follow it from."""
 
-    def __init__(self, sighting: Sighting, image: Image, time_s: float) -> None:
+    def __init__(self, sighting: Sighting, frame: Frame) -> None:
         self.sighting = sighting
-        self.time_s = time_s
+        self.time_s = frame.time_s
         joints = sighting.landmarks[JOINTS]
-        inside = ((joints[:, PIXEL] > 0) & (joints[:, PIXEL] < image.shape[1::-1])).all(1)
+        inside = ((joints[:, PIXEL] > 0) & (joints[:, PIXEL] < frame.size_px)).all(1)
         self.shown: Array = inside & (joints[:, VISIBILITY] > MIN_VISIBILITY)
         """Which of `JOINTS` can be seen."""
-        self._shape = image.shape
-        size_px = np.array(image.shape[1::-1])
+        self._size_px = frame.size_px
+        size_px = np.array(frame.size_px)
         side_px = min(sighting.region.side_px, size_px.max())  # In a close-up most of the region is beyond the picture.
         spare_px = size_px - side_px
         self._scale = side_px / _CROP_PX
         self._corner_px = (np.array(sighting.region[:2]) - side_px / 2).clip(spare_px.clip(max=0), spare_px.clip(0))
-        self._grey = self._crop(image, self._corner_px)
+        self._grey = self._crop(frame, self._corner_px)
         self._points = ((joints[:, PIXEL] - self._corner_px) / self._scale).astype(np.float32)
         x, y = (self._points.T[..., None] + _PATCH[:, None]).clip(0, _CROP_PX - 1).astype(int)
         patches = self._grey[y, x]
         self._allowed = _NOISE_LEVELS + _SAME_PATCH * abs(patches - patches.mean(1, keepdims=True)).mean(1)
 
-    def flow(self, image: Image, expected_px: Array) -> Flow:
+    def flow(self, frame: Frame, expected_px: Array) -> Flow:
         """`expected_px` is (joints, 2): a guess at the moves."""
-        if image.shape != self._shape:
+        if frame.size_px != self._size_px:
             return Flow(expected_px, np.zeros(len(JOINTS), bool))
         shift_px = expected_px.mean(0)
         guess = (self._points + (expected_px - shift_px) / self._scale).astype(np.float32)
         points, found, errors = cv2.calcOpticalFlowPyrLK(
-            self._grey, self._crop(image, self._corner_px + shift_px), self._points, guess, winSize=(_WINDOW_PX,) * 2,
+            self._grey, self._crop(frame, self._corner_px + shift_px), self._points, guess, winSize=(_WINDOW_PX,) * 2,
             maxLevel=_LEVELS, criteria=_STOP, flags=cv2.OPTFLOW_USE_INITIAL_FLOW, minEigThreshold=_MIN_TEXTURE,
         )  # fmt: skip
         matches = (found.ravel() > 0) & (errors.ravel() < self._allowed)
         return Flow((points - self._points) * self._scale + shift_px, matches)
 
-    def _crop(self, image: Image, corner_px: Array) -> Array:
+    def _crop(self, frame: Frame, corner_px: Array) -> Array:
         """A large person is sampled twice as finely and then averaged, which keeps out most aliasing."""
         fineness = 2 if self._scale > 2 else 1
         step_px = self._scale / fineness
         left, top = corner_px - (self._scale - step_px) / 2
         affine = np.array([[step_px, 0, left], [0, step_px, top]])
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        crop = cv2.warpAffine(image, affine, (fineness * _CROP_PX,) * 2, flags=flags, borderMode=cv2.BORDER_REPLICATE)
-        return cv2.resize(cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY), (_CROP_PX,) * 2, interpolation=cv2.INTER_AREA)
+        size_px = (fineness * _CROP_PX,) * 2
+        crop = cv2.warpAffine(frame.grey, affine, size_px, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+        return cv2.resize(crop, (_CROP_PX,) * 2, interpolation=cv2.INTER_AREA)
 
 
 def moved(sighting: Sighting, moves_px: Array) -> Sighting:

@@ -11,8 +11,9 @@ import numpy as np
 
 from ...engines.vision.bystanders import Figure
 from ...engines.vision.landmarker import PIXEL, VISIBILITY, Landmarker, Sighting
-from ...scene.arrays import Array, Image
+from ...scene.arrays import Array
 from ...scene.region import REGION_M, Region
+from ..frame import Frame
 from .appearance import Appearance
 from .association import MIN_SCORE
 from .flow import JOINTS, Anchor, moved
@@ -49,8 +50,7 @@ _MAX_STRAY_M = 0.4
 class Passed(NamedTuple):
     """A frame in which the person was not sighted."""
 
-    image: Image
-    time_s: float
+    frame: Frame
     others: Sequence[Appearance]
 
 
@@ -70,26 +70,26 @@ class Follower:
         self._pace = pace
 
     def follow(
-        self, image: Image, time_s: float, expected: Appearance | None, region: Region, figures: Sequence[Figure]
+        self, frame: Frame, expected: Appearance | None, region: Region, figures: Sequence[Figure]
     ) -> Appearance:
         """The person who is `expected`, unless they are lost, and who should be in `region`."""
         if not self._pace.slack:
-            return Appearance.of(self._landmarker(image, region, figures), image)
+            return Appearance.of(self._landmarker(frame.image, region, figures), frame.image)
         if expected and expected.anchor:
-            slack = self._slack(image, expected.side_px, figures)
-            if carried := _carried(expected.anchor, image, time_s, expected.sighting, slack):
-                return Appearance.of(carried, image, expected.anchor)
-        sighting = self._landmarker(image, region, figures)
+            slack = self._slack(frame, expected.side_px, figures)
+            if carried := _carried(expected.anchor, frame, expected.sighting, slack):
+                return Appearance.dressed(carried, frame.size_px, expected.colours, expected.anchor)
+        sighting = self._landmarker(frame.image, region, figures)
         if expected and sighting.score >= MIN_SCORE and aim_miss(region, sighting.region) > _SECOND_PASS_AIMS * AIM:
-            sighting = self._landmarker(image, sighting.region, figures)
-        return Appearance.of(sighting, image, Anchor(sighting, image, time_s) if sighting.score >= MIN_SCORE else None)
+            sighting = self._landmarker(frame.image, sighting.region, figures)
+        return Appearance.of(sighting, frame.image, Anchor(sighting, frame) if sighting.score >= MIN_SCORE else None)
 
     def between(self, first: Appearance, last: Appearance, frames: Sequence[Passed]) -> Iterator[tuple[int, Sighting]]:
         """Sightings, by index, where a straight path would not do. `frames` begin and end with the two given."""
         ends = []
-        for person, (image, time_s, _) in ((first, frames[0]), (last, frames[-1])):
-            ends.append(_End(person.sighting, time_s, person.anchor or Anchor(person.sighting, image, time_s)))
-        slack = self._slack(frames[0].image, first.side_px, [person.figure for person in (first, *frames[0].others)])
+        for person, (frame, _) in ((first, frames[0]), (last, frames[-1])):
+            ends.append(_End(person.sighting, frame.time_s, person.anchor or Anchor(person.sighting, frame)))
+        slack = self._slack(frames[0].frame, first.side_px, [person.figure for person in (first, *frames[0].others)])
         return self._bisected(frames, range(1, len(frames) - 1), ends[0], ends[1], 0.0, slack)
 
     def _bisected(
@@ -99,17 +99,18 @@ class Follower:
         if not gap:
             return
         index = gap[len(gap) // 2]
-        image, time_s, others = frames[index]
+        frame, others = frames[index]
+        time_s = frame.time_s
         predicted = _on_parabola(first, last, curvature, time_s)
         anchor = min(first, last, key=lambda end: abs(end.time_s - time_s)).anchor
-        sighting = _met(first, last, predicted, image, time_s, slack)
+        sighting = _met(first, last, predicted, frame, slack)
         is_wanted = sighting is None or abs(last.time_s - first.time_s) > self._pace.round_s
         if sighting is None:
             figures = [Figure(predicted.landmarks[:, PIXEL], predicted.region.side_px, wanted=True)]
-            sighting = self._landmarker(image, predicted.region, figures + [other.figure for other in others])
+            sighting = self._landmarker(frame.image, predicted.region, figures + [other.figure for other in others])
             if sighting.score < MIN_SCORE or np.median(_distances_m(sighting, predicted)) > _MAX_STRAY_M:
                 return
-            anchor = Anchor(sighting, image, time_s)
+            anchor = Anchor(sighting, frame)
         shown = first.anchor.shown & last.anchor.shown
         straight = _on_parabola(first, last, 0.0, time_s)
         bends = _distances_m(sighting, straight)[shown].max(initial=0) / (BEND_M * slack)
@@ -123,20 +124,20 @@ class Follower:
             if is_surprise:
                 yield from self._bisected(frames, half, start, end, curvature, slack)
             elif bends > 4:  # A parabola strays a quarter as far from each half of its chord.
-                yield from ((n, _on_parabola(start, end, curvature, frames[n].time_s)) for n in half)
+                yield from ((n, _on_parabola(start, end, curvature, frames[n].frame.time_s)) for n in half)
 
-    def _slack(self, image: Image, side_px: float, figures: Sequence[Figure]) -> float:
+    def _slack(self, frame: Frame, side_px: float, figures: Sequence[Figure]) -> float:
         crowd = sum(figure.side_px > _AS_LARGE * side_px for figure in figures)
-        by_size = max(SHARP_PX / side_px, min(CLOSE_UP * max(image.shape) / side_px, 1))
+        by_size = max(SHARP_PX / side_px, min(CLOSE_UP * max(frame.size_px) / side_px, 1))
         return self._pace.slack * by_size * math.sqrt(max(crowd / UNCROWDED, 1))
 
 
-def _carried(anchor: Anchor, image: Image, time_s: float, expected: Sighting, slack: float) -> Sighting | None:
+def _carried(anchor: Anchor, frame: Frame, expected: Sighting, slack: float) -> Sighting | None:
     """The anchor's sighting as flow moves it, if that can be trusted."""
-    aged = abs(time_s - anchor.time_s) / (CARRY_S * math.sqrt(slack))
+    aged = abs(frame.time_s - anchor.time_s) / (CARRY_S * math.sqrt(slack))
     if aged >= 1 or anchor.shown.sum() < _MIN_JOINTS:
         return None
-    moves_px, matches = anchor.flow(image, _joints_px(expected) - _joints_px(anchor.sighting))
+    moves_px, matches = anchor.flow(frame, _joints_px(expected) - _joints_px(anchor.sighting))
     if not matches[anchor.shown].all():
         return None
     common_px = _middle(moves_px[anchor.shown])
@@ -145,7 +146,7 @@ def _carried(anchor: Anchor, image: Image, time_s: float, expected: Sighting, sl
     return moved(anchor.sighting, moves_px) if aged + move_m / (CARRY_M * slack) < 1 else None
 
 
-def _met(first: _End, last: _End, predicted: Sighting, image: Image, time_s: float, slack: float) -> Sighting | None:
+def _met(first: _End, last: _End, predicted: Sighting, frame: Frame, slack: float) -> Sighting | None:
     """Where flow from both ends of a gap brings the joints, if they agree."""
     shown = first.anchor.shown & last.anchor.shown
     if shown.sum() < _MIN_JOINTS:
@@ -159,13 +160,13 @@ def _met(first: _End, last: _End, predicted: Sighting, image: Image, time_s: flo
     matches = []
     for anchor in first.anchor, last.anchor:
         expected_px = _joints_px(predicted) - _joints_px(anchor.sighting)
-        flow = anchor.flow(image, expected_px)
+        flow = anchor.flow(frame, expected_px)
         strays_px.append(flow.moves_px - expected_px)
         matches.append(flow.matches)
     agrees = _lengths(strays_px[0] - strays_px[1]) < AGREE_M * px_per_m
     if not (agrees & (matches[0] | matches[1]))[shown].all():
         return None
-    share = _share(first, last, time_s)
+    share = _share(first, last, frame.time_s)
     moves_px = strays_px[0] * (1 - share) + strays_px[1] * share
     moves_px[~shown] = _middle(moves_px[shown])
     return moved(predicted, moves_px)

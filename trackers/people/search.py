@@ -9,7 +9,7 @@ go straight to the landmark network.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import cv2
@@ -17,8 +17,9 @@ import numpy as np
 
 from ...engines.vision.detector import FindPeople, region_around_box
 from ...engines.vision.landmarker import PIXEL, Landmarker
-from ...scene.arrays import Array, Image
+from ...scene.arrays import Array
 from ...scene.region import Region
+from ..frame import Frame
 from .appearance import Appearance
 from .association import is_person
 from .background import Background
@@ -120,14 +121,11 @@ class Search:
     def whole_picture(self) -> Probe:
         return Probe(Region(*self._tiles[0]), True)
 
-    def watch(self, small: Image, time_s: float, people: Sequence[Appearance], corners: Array | None) -> None:
-        """Take in a frame's small copy, who is in it, and the scene's corners if they have been followed."""
-        scale = small.shape[1] / self._size_px[0]
-        boxes_px = []
-        for person in people:
-            is_large = person.side_px > LARGE_SIDE * min(self._size_px)
-            boxes_px.append(scale * (person.sighting.box_px + is_large * person.side_px * _HALO))
-        self._background.update(small, time_s, boxes_px, corners)
+    def watch(self, frame: Frame, people: Iterable[Appearance], corners: Array | None) -> None:
+        """Take in a frame, who is in it, and the scene's corners if they have been followed."""
+        large_px = LARGE_SIDE * min(self._size_px)
+        boxes_px = (each.sighting.box_px + (each.side_px > large_px) * each.side_px * _HALO for each in people)
+        self._background.update(frame, boxes_px, corners)
 
     def probes(self, time_s: float, known: Sequence[Appearance], lost: Sequence[Region], is_round: bool) -> list[Probe]:
         """What to try in this frame. Runs are spent only in a round, when it is known just where everyone is."""
@@ -215,13 +213,14 @@ class Search:
 
 def try_probe(
     probe: Probe,
-    image: Image,
+    frame: Frame,
     detector: FindPeople,
     landmarker: Landmarker,
     known: Sequence[Appearance],
     rejected: Sequence[Region],
 ) -> Findings:
     """People who are not among `known`, and whom the landmark network also takes for people."""
+    image = frame.image
     people: list[Appearance] = []
     figures = [person.figure for person in known]
     failed = []

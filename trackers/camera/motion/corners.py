@@ -8,7 +8,8 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from ....scene.arrays import Array, Image
+from ....scene.arrays import Array
+from ...frame import Frame
 
 CORNER = np.dtype([("id", "i8"), ("xy", "f4", (2,))])
 """`xy` is in units of the picture's long side, so it holds through a change of resolution. Ids ascend."""
@@ -54,31 +55,33 @@ class CornerTracker:
         self._key_count = 0
         self._patches: Array = np.zeros((0, len(_PATCH)), np.float32)
 
-    def update(self, image: Image, frame: int, time_s: float, people_px: Sequence[Array]) -> Array | None:
+    def update(self, frame: Frame, people_px: Sequence[Array]) -> Array | None:
         """The corners of this frame, or None if they are plainly where they were. Finding that costs little."""
+        image = frame.grey
+        time_s = frame.time_s
         boxes = np.reshape(people_px, (-1, 4)) / max(image.shape) + np.repeat((-1, 1), 2) * _PEOPLE_MARGIN_PX * PIXEL
         is_stale = abs(time_s - self._key_s) >= STILL_KEY_S
         if not is_stale and self._are_unmoved(image, boxes):
             self._velocity[:] = 0
             return None
-        grey = _grey(image)
+        grey = _reduced(image)
         if self._key is not None and len(self._corners) and not self._follow(self._key, grey, boxes):
             return None
         is_thin = len(self._corners) < RENEW_SHARE * self._key_count
         is_bare = len(self._corners) < MIN_CORNERS
         has_moved = is_bare or has_shifted(self._key_xy, self._corners["xy"], PIXEL)
         if is_stale or is_thin or (has_moved and abs(time_s - self._key_s) >= KEY_S):
-            self._refill(grey, frame, boxes)
+            self._refill(grey, frame.number, boxes)
             self._set_key(grey, time_s)
         self._patches = _patches(image, self._corners["xy"])
         return self._corners.copy()
 
-    def resume(self, image: Image, time_s: float, corners: Array) -> None:
+    def resume(self, frame: Frame, corners: Array) -> None:
         """Carry on from a frame whose corners are known."""
         self._corners = corners.copy()
         self._velocity = np.zeros((len(corners), 2), np.float32)
-        self._patches = _patches(image, corners["xy"])
-        self._set_key(_grey(image), time_s)
+        self._patches = _patches(frame.grey, corners["xy"])
+        self._set_key(_reduced(frame.grey), frame.time_s)
 
     def _set_key(self, grey: Array, time_s: float) -> None:
         self._key = grey
@@ -86,7 +89,7 @@ class CornerTracker:
         self._key_s = time_s
         self._key_count = len(self._corners)
 
-    def _are_unmoved(self, image: Image, boxes: Array) -> bool:
+    def _are_unmoved(self, image: Array, boxes: Array) -> bool:
         free = _outside(self._corners["xy"], boxes)
         if free.sum() < MIN_CORNERS:
             return False
@@ -156,11 +159,12 @@ def has_shifted(before_xy: Array, after_xy: Array, limit: float) -> bool:
     return len(stayed) >= MIN_CORNERS and bool(stayed.mean() < STILLEST_SHARE)
 
 
-def _grey(image: Image) -> Array:
-    """Halving by area, after a quick resize, keeps out most aliasing at a small part of the cost."""
-    size_px = [max(round(side * LONG_SIDE_PX / max(image.shape[:2])), 1) for side in image.shape[1::-1]]
-    doubled = cv2.resize(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), [2 * side for side in size_px])
-    return cv2.resize(doubled, size_px, interpolation=cv2.INTER_AREA)
+def _reduced(grey: Array) -> Array:
+    """Halving a large picture, after a quick resize, keeps out most aliasing at a small part of the cost."""
+    size_px = [max(round(side * LONG_SIDE_PX / max(grey.shape)), 1) for side in grey.shape[::-1]]
+    if max(grey.shape) > 2 * LONG_SIDE_PX:
+        grey = cv2.resize(grey, [2 * side for side in size_px])
+    return cv2.resize(grey, size_px)
 
 
 def _to_pixels(xy: Array) -> Array:
@@ -168,12 +172,11 @@ def _to_pixels(xy: Array) -> Array:
 
 
 def _patches(picture: Array, xy: Array) -> Array:
-    """(n, samples) green or grey levels around each point, less their mean."""
+    """(n, samples) grey levels around each point, less their mean."""
     if not len(xy):
         return np.zeros((0, len(_PATCH)), np.float32)
-    places_px = ((xy[:, None] + _PATCH) * max(picture.shape[:2]) - 0.5).astype(np.float32)
+    places_px = ((xy[:, None] + _PATCH) * max(picture.shape) - 0.5).astype(np.float32)
     levels = cv2.remap(picture, places_px[..., 0], places_px[..., 1], cv2.INTER_LINEAR).astype(np.float32)
-    levels = levels[..., 1] if picture.ndim == 3 else levels
     return np.asarray(levels - levels.mean(1, keepdims=True))
 
 

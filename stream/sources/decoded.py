@@ -1,0 +1,104 @@
+"""From what a video decoder gives to upright pictures with square pixels."""
+
+import re
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import av
+import cv2
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from ...scene.arrays import Array, Image
+from ...trackers.frame import SAMPLES_PX, Frame, turned
+from . import hdr
+
+_PLANAR = re.compile(r"yuv[aj]?4\d\dp(?P<bits>\d+le)?")
+
+
+class _PerThread(threading.local):
+    def __init__(self) -> None:
+        self.reformatter = VideoReformatter()
+
+
+_OWN = _PerThread()
+
+
+class DecodedFrame(Frame):
+    """A video's frame, which stays as it was decoded until its colours are asked for. Most frames' never are."""
+
+    def __init__(self, number: int, time_s: float, picture: av.VideoFrame, pixel_aspect: float, flipped: bool) -> None:
+        self.number = number
+        self.time_s = time_s
+        self.picture = picture
+        width, height = _square_size_px(picture, pixel_aspect)
+        self.size_px = (height, width) if _clockwise_deg(picture) % 180 else (width, height)
+        self._pixel_aspect = pixel_aspect
+        self._flipped = flipped
+        self._converted: Image | None = None
+        self._grey = None
+        self._samples = None
+        self._planes = _planes(picture)
+
+    @property
+    def image(self) -> Image:
+        if self._converted is None:
+            self._converted = upright_rgb(self.picture, _OWN.reformatter, self._pixel_aspect, self._flipped)
+        return self._converted
+
+    @property
+    def grey(self) -> Array:
+        # The levels of the PQ curve are too flat to stand for brightness.
+        if self._grey is None and self._planes and self._pixel_aspect == 1 and self.picture.color_trc != hdr.PQ:
+            self._grey = _upright(self._in_8_bits(self._planes[0]), self.picture, self._flipped)
+        return super().grey
+
+    def _sampled(self) -> Image:
+        if not self._planes:
+            return super()._sampled()
+        planes = [cv2.resize(plane, (SAMPLES_PX,) * 2, interpolation=cv2.INTER_NEAREST) for plane in self._planes]
+        return np.asarray(cv2.cvtColor(self._in_8_bits(cv2.merge(planes)), cv2.COLOR_YUV2RGB))
+
+    def _in_8_bits(self, levels: Array) -> Array:
+        if levels.dtype == np.uint8:
+            return levels
+        return np.asarray(cv2.convertScaleAbs(levels, alpha=2 ** (8 - self.picture.format.components[0].bits)))
+
+
+def is_flipped(picture: av.VideoFrame) -> bool:
+    """Whether players mirror it, as a phone's front camera may ask. PyAV's `rotation` leaves that out."""
+    if (matrix := picture.side_data.get("DISPLAYMATRIX")) is None:
+        return False
+    return bool(np.linalg.det(np.frombuffer(bytes(matrix), np.int32).reshape(3, 3)[:2, :2]) < 0)
+
+
+def upright_rgb(
+    picture: av.VideoFrame, reformatter: VideoReformatter, pixel_aspect: float = 1.0, flipped: bool = False
+) -> Image:
+    rgb: Array = reformatter.reformat(picture, *_square_size_px(picture, pixel_aspect), "rgb24", threads=1).to_ndarray()
+    if picture.color_trc in hdr.TRANSFERS:
+        rgb = hdr.to_standard_range(rgb, picture.color_trc)
+    return _upright(rgb, picture, flipped)
+
+
+def _planes(picture: av.VideoFrame) -> list[Array]:
+    """Y, U and V, not copied; nothing if the picture is stored in another way."""
+    if not (layout := _PLANAR.fullmatch(picture.format.name)) or picture.planes[0].line_size < 0:
+        return []
+    level = np.uint16 if layout["bits"] else np.uint8
+    planes: Sequence[Any] = picture.planes[:3]
+    return [np.frombuffer(each, level).reshape(each.height, -1)[:, : each.width] for each in planes]
+
+
+def _square_size_px(picture: av.VideoFrame, pixel_aspect: float) -> tuple[int, int]:
+    return round(picture.width * max(pixel_aspect, 1)), round(picture.height / min(pixel_aspect, 1))
+
+
+def _clockwise_deg(picture: av.VideoFrame) -> int:
+    return -90 * round(picture.rotation / 90) % 360
+
+
+def _upright(pixels: Array, picture: av.VideoFrame, flipped: bool) -> Array:
+    # The rotation is that of the first axis, so it is the second that is reversed.
+    return turned(cv2.flip(pixels, 0) if flipped else pixels, _clockwise_deg(picture))
