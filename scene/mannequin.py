@@ -7,7 +7,7 @@ Every measurement is a weighted mean of the body's vertices, and so linear in th
 "basis" below is such a quantity: its first axis holds the mean shape's value, and then its change with each beta.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import NamedTuple
 
@@ -122,6 +122,38 @@ def mannequin_of(body: BodyModel) -> Mannequin:
     )
     face = (shapes := face_shapes(body)) and _merged_face(shapes, pieces, firsts)
     return Mannequin(model, np.repeat([piece.tone for piece in pieces], counts).astype(np.int32), face)
+
+
+@cache
+def coarse_mannequin(body: BodyModel, cell_m: float) -> Mannequin:
+    """The mannequin for someone who is small in the picture: its vertices merged as in `_HEAD_CELL_M`, and no face."""
+    whole = mannequin_of(body)
+    model = whole.model
+    normals = vertex_normals(doubles(model.template), model.faces)
+    _, firsts, merged, sizes = np.unique(
+        _cell_keys(model.template, normals, cell_m, model.skin_joints[:, 0], whole.tones),
+        return_index=True,
+        return_inverse=True,
+        return_counts=True,
+    )
+    basis = np.concatenate([model.template[None], model.shape_dirs])[:, np.argsort(merged, kind="stable")]
+    basis = (np.add.reduceat(basis, np.cumsum(sizes) - sizes, 1) / sizes[:, None]).astype(np.float32)
+    coarse = replace(
+        model,
+        template=basis[0],
+        shape_dirs=basis[1:],
+        faces=_surviving(merged[model.faces]).astype(np.int32),
+        skin_joints=model.skin_joints[firsts],
+        skin_weights=model.skin_weights[firsts],
+    )
+    return Mannequin(coarse, whole.tones[firsts], None)
+
+
+def _cell_keys(points: Array, normals: Array, cell_m: float, joints: Array, kinds: Array) -> Array:
+    """The same number for vertices that are in one cube, face the same way, and have the same joint and kind."""
+    facing = 2 * abs(normals).argmax(1) + (normals.max(1) > -normals.min(1))
+    columns = np.column_stack([np.round(points / cell_m).astype(np.int64), facing, joints, kinds])
+    return np.asarray(columns @ 1024 ** np.arange(6))
 
 
 def _merged_face(shapes: FaceShapes, pieces: list[_Piece], firsts: Array) -> FaceShapes:
@@ -275,10 +307,7 @@ class _Workshop:
         body = self._body
         kept = np.flatnonzero(inside > 0)
         pivot = self._joints[joint][:, None]
-        cells = np.round(body.template[kept] / cell_m).astype(np.int64)
-        normals = self._normals[kept]
-        facing = 2 * abs(normals).argmax(1) + (normals.max(1) > -normals.min(1))
-        keys = np.column_stack([cells, facing, body.skin_joints[kept, 0], self._parting[kept]]) @ 1024 ** np.arange(6)
+        keys = _cell_keys(body.template, self._normals, cell_m, body.skin_joints[:, 0], self._parting)[kept]
         _, merged, sizes = np.unique(keys, return_inverse=True, return_counts=True)
         order = kept[np.argsort(merged, kind="stable")]
         reach = 1 - (1 - inside[order, None].clip(max=1)) ** 2

@@ -1,6 +1,6 @@
 """A z-buffer rasteriser: meshes with a colour at each vertex, anti-aliased, over a picture."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,41 +19,67 @@ _BAND_BLOCKS = 3000
 _NARROW_PX = 2 * _BLOCK_PX
 """For a triangle no wider than this, it does not pay to find where each row enters and leaves it."""
 
-_DEPTH_SCALE = 1e7
-_MAX_INVERSE_DEPTH = 1e9
-"""Inverse depth is stored as a whole number, `_DEPTH_SCALE` over metres, which must fit 32 bits."""
+_COVERED = 1 << 30
+_FIELD = 1023
+"""A sample's colour is one number: that bit, and ten for each channel. So one sum adds up all of a pixel's samples."""
+_LEVELS = 0.01, 255.9
+"""Colours are kept between these, so that no rounding carries into another channel."""
+_FARTHEST_PX = 1e9
 
 
 class Mesh(NamedTuple):
     vertices_camera: Array
     faces: Array
     colours: Array
-    """(vertices, 3) RGB from 0 to 255, already lit."""
+    """(vertices, 3) from 0 to 255, already lit."""
+
+
+class _Band(NamedTuple):
+    """Some rows of the picture, rasterised. It begins on an even row and column."""
+
+    samples: Array
+    is_drawn: Array
+    left: int
+    top: int
 
 
 def draw_meshes(image: Image, camera: Camera, meshes: Sequence[Mesh], opacity: float = 1.0) -> None:
     """Draw on `image` in place. Nearer surfaces hide farther ones, between meshes too."""
+    for band in _bands(meshes, camera, image.shape[1], image.shape[0]):
+        _blend(*band, image, opacity)
+
+
+def draw_meshes_on_planes(
+    planes: tuple[Array, Array, Array], camera: Camera, meshes: Sequence[Mesh], opacity: float = 1.0
+) -> None:
+    """The same on a video's Y, U and V, the last two at half the size. The meshes' colours are in those channels."""
+    for band in _bands(meshes, camera, planes[0].shape[1], planes[0].shape[0]):
+        _blend_planes(*band, *planes, opacity)
+
+
+def _bands(meshes: Sequence[Mesh], camera: Camera, width: int, height: int) -> Iterator[_Band]:
+    """Each must be blended, which clears it, before the next is asked for."""
     if not meshes:
         return
     vertices = doubles(np.concatenate([mesh.vertices_camera for mesh in meshes]))
-    colours = doubles(np.concatenate([mesh.colours for mesh in meshes]))
+    colours = doubles(np.concatenate([mesh.colours for mesh in meshes])).clip(*_LEVELS)
     firsts = np.cumsum([0, *(len(mesh.colours) for mesh in meshes)]).tolist()
     faces = np.concatenate([mesh.faces + first for mesh, first in zip(meshes, firsts, strict=False)], dtype=np.int32)
     pixels = camera.project(vertices)
-    box = np.array(bounding_box(pixels))
-    left, top = np.floor(box[:2]).clip(0, image.shape[1::-1]).astype(int).tolist()
-    right, bottom = np.ceil(box[2:]).clip((left, top), image.shape[1::-1]).astype(int).tolist()
-    if left == right:
+    box = np.clip(bounding_box(pixels), 0, (width, height) * 2)
+    left, top = (box[:2].astype(int) // 2 * 2).tolist()
+    right, bottom = np.ceil(box[2:]).astype(int).tolist()
+    if left >= right:
         return
     columns = -((left - right) // _BLOCK_PX)
-    rows = 1 + _BAND_BLOCKS // columns
+    rows = 2 + _BAND_BLOCKS // columns // 2 * 2
     samples = np.zeros((rows, columns, 2 * _BLOCK), np.int32)
     is_drawn = np.zeros((rows, columns), np.uint8)
     shown = _front_faces(pixels, vertices, faces)
     for band_top in range(top, bottom, rows):
-        band = image[band_top : min(band_top + rows, bottom), left:right]
-        _rasterise(pixels, vertices, colours, shown, left, band_top, right - left, len(band), samples, is_drawn)
-        _blend(samples, is_drawn, band, opacity)
+        size_px = right - left, min(rows, bottom - band_top)
+        _rasterise(pixels, vertices, colours, shown, left, band_top, *size_px, samples, is_drawn)
+        yield _Band(samples, is_drawn, left, band_top)
 
 
 @kernel
@@ -111,8 +137,8 @@ def _front_faces(pixels: Array, vertices: Array, faces: Array) -> Array:
             shown[count, 0] = a
             shown[count, 1] = b
             shown[count, 2] = c
-            shown[count, 3] = min(max(min(ay, by, cy), 0.0), _MAX_INVERSE_DEPTH)
-            shown[count, 4] = min(max(ay, by, cy, -1.0), _MAX_INVERSE_DEPTH)
+            shown[count, 3] = min(max(min(ay, by, cy), 0.0), _FARTHEST_PX)
+            shown[count, 4] = min(max(ay, by, cy, -1.0), _FARTHEST_PX)
             count += 1
     return shown[:count]
 
@@ -149,7 +175,7 @@ def _rasterise(
         uy = single(-cx / area)
         vx = single(-by / area)
         vy = single(bx / area)
-        near = _plane(_DEPTH_SCALE / vertices[a, 2], _DEPTH_SCALE / vertices[b, 2], _DEPTH_SCALE / vertices[c, 2])
+        near = _plane(1 / vertices[a, 2], 1 / vertices[b, 2], 1 / vertices[c, 2])
         red = _plane(colours[a, 0], colours[b, 0], colours[c, 0])
         green = _plane(colours[a, 1], colours[b, 1], colours[c, 1])
         blue = _plane(colours[a, 2], colours[b, 2], colours[c, 2])
@@ -172,8 +198,9 @@ def _rasterise(
                     dy = start_y + _SAMPLE_Y[s]
                     u = ux * dx + uy * dy
                     v = vx * dx + vy * dy
-                    depth = _at(near, u, v, _MAX_INVERSE_DEPTH)
-                    colour = np.int32(_at(red, u, v, 255) << 16 | _at(green, u, v, 255) << 8 | _at(blue, u, v, 255))
+                    depth = np.float32(_at(near, u, v)).view(np.int32)  # Positive floats sort as their bits do.
+                    levels = np.int32(_at(red, u, v)) << 20 | np.int32(_at(green, u, v)) << 10
+                    colour = np.int32(_COVERED | levels | np.int32(_at(blue, u, v)))
                     old_depth = samples[row, column, s]
                     old_colour = samples[row, column, _BLOCK + s]
                     wins = (u >= 0) & (v >= 0) & (u + v <= single(1)) & (depth > old_depth)
@@ -197,31 +224,70 @@ def _plane(a: float, b: float, c: float) -> tuple[np.float32, np.float32, np.flo
 
 
 @kernel
-def _at(plane: tuple[np.float32, np.float32, np.float32], u: np.float32, v: np.float32, most: float) -> np.int32:
-    """A `_plane`'s value at barycentric coordinates `u` and `v`, clamped between 0 and `most`."""
-    return np.int32(min(max(plane[0] + u * plane[1] + v * plane[2], np.float32(0)), np.float32(most)))
+def _at(plane: tuple[np.float32, np.float32, np.float32], u: np.float32, v: np.float32) -> np.float32:
+    """A `_plane`'s value at barycentric coordinates `u` and `v`."""
+    return plane[0] + u * plane[1] + v * plane[2]
 
 
 @kernel
-def _blend(samples: Array, is_drawn: Array, band: Array, opacity: float) -> None:
-    """Average each pixel's samples and blend them over the picture, in 16-bit fixed point. It clears the samples."""
+def _blend(samples: Array, is_drawn: Array, left: int, top: int, image: Array, opacity: float) -> None:
+    """Average each pixel's samples and blend them over the picture. It clears the samples."""
     weight = int(opacity * 2**16 / _SAMPLES)
-    for y in range(len(band)):
+    for row in range(len(is_drawn)):
         for block in range(is_drawn.shape[1]):
-            if not is_drawn[y, block]:
+            if not is_drawn[row, block]:
                 continue
-            is_drawn[y, block] = 0
-            for n in range(min(_BLOCK_PX, band.shape[1] - block * _BLOCK_PX)):
-                x = np.uint64(block * _BLOCK_PX + n)
-                covered = red_blue = green = 0
+            is_drawn[row, block] = 0
+            y = np.uint64(top + row)
+            first = left + block * _BLOCK_PX
+            for n in range(min(_BLOCK_PX, image.shape[1] - first)):
+                x = np.uint64(first + n)
+                total = 0
                 for s in range(_SAMPLES):
-                    covered += samples[y, block, np.uint64(_SAMPLES * n + s)] > 0
-                    colour = samples[y, block, np.uint64(_BLOCK + _SAMPLES * n + s)]
-                    red_blue += colour & 0xFF00FF
-                    green += colour & 0xFF00
-                kept = 2**16 - weight * covered
-                band[y, x, 0] = band[y, x, 0] * kept + weight * (red_blue >> 16) + 2**15 >> 16
-                band[y, x, 1] = band[y, x, 1] * kept + weight * (green >> 8) + 2**15 >> 16
-                band[y, x, 2] = band[y, x, 2] * kept + weight * (red_blue & 0xFFFF) + 2**15 >> 16
+                    total += samples[row, block, np.uint64(_BLOCK + _SAMPLES * n + s)]
+                for channel in range(3):
+                    levels = total >> 20 - 10 * channel & _FIELD
+                    image[y, x, channel] = _mixed(image[y, x, channel], levels, total >> 30, weight)
             for s in range(2 * _BLOCK):
-                samples[y, block, s] = 0
+                samples[row, block, s] = 0
+
+
+@kernel
+def _blend_planes(
+    samples: Array, is_drawn: Array, left: int, top: int, luma: Array, blue: Array, red: Array, opacity: float
+) -> None:
+    """The same, two by two pixels at a time."""
+    weight = int(opacity * 2**16 / _SAMPLES)
+    for row in range(0, len(is_drawn), 2):
+        for block in range(is_drawn.shape[1]):
+            if not (is_drawn[row, block] or is_drawn[row + 1, block]):
+                continue
+            first = left + block * _BLOCK_PX
+            for pair in range(min(_BLOCK_PX, luma.shape[1] - first) // 2):
+                covered = blues = reds = 0
+                for corner in range(4):
+                    down = np.uint64(row + corner // 2)
+                    n = 2 * pair + corner % 2
+                    total = 0
+                    for s in range(_SAMPLES):
+                        total += samples[down, block, np.uint64(_BLOCK + _SAMPLES * n + s)]
+                    y = np.uint64(top + row + corner // 2)
+                    x = np.uint64(first + n)
+                    luma[y, x] = _mixed(luma[y, x], total >> 20 & _FIELD, total >> 30, weight)
+                    covered += total >> 30
+                    blues += total >> 10 & _FIELD
+                    reds += total & _FIELD
+                y = np.uint64((top + row) // 2)
+                x = np.uint64(first // 2 + pair)
+                blue[y, x] = _mixed(blue[y, x], blues, covered, weight // 4)
+                red[y, x] = _mixed(red[y, x], reds, covered, weight // 4)
+            for cleared in range(row, row + 2):
+                is_drawn[cleared, block] = 0
+                for s in range(2 * _BLOCK):
+                    samples[cleared, block, s] = 0
+
+
+@kernel
+def _mixed(old: int, levels: int, covered: int, weight: int) -> int:
+    """A level under some `covered` samples that add up to `levels`, each of that weight in 16-bit fixed point."""
+    return old + ((levels - old * covered) * weight + 2**15 >> 16)

@@ -35,6 +35,6 @@ def picture_of(result: FrameResult, width_px: int, height_px: int, enlarge: bool
     width, height = (max(2 * round(scale * side / 2), 16) for side in result.camera.size_px)
     if result.image is None:
         return np.full((height, width, 3), 24, np.uint8)
-    if (width, height) == result.camera.size_px:
+    if (height, width) == result.image.shape[:2]:
         return result.image
     return np.asarray(cv2.resize(result.image, (width, height)))

@@ -1,11 +1,12 @@
 """Each person's colour, and the light that their mannequin is drawn in."""
 
 import colorsys
+import math
 
 import numpy as np
 
 from ...scene.arrays import Array, kernel
-from ...scene.mannequin import mannequin_of
+from ...scene.mannequin import coarse_mannequin, mannequin_of
 from ...scene.raster import Mesh, vertex_normals
 from ...scene.results.frames import Person
 
@@ -13,6 +14,10 @@ COLOURS = np.array(
     [list(bytes.fromhex(c)) for c in ("6ebeff", "ffc81e", "78e196", "eb78eb", "a596ff", "46e1e1")], float
 )
 """RGB, for the first track ids. None is near to a colour of skin."""
+
+FINEST_PX = 5
+_CELLS_M = 0.014, 0.02, 0.03, 0.045, 0.07
+"""A mannequin's vertices are merged in the largest of these cubes that is no larger than that in the picture."""
 
 _HUES = 0.14, 0.92
 """Further ids take hues from this range, which leaves out those of skin."""
@@ -46,9 +51,13 @@ def figure_vertices(person: Person) -> Array:
     return mannequin_of(person.body).vertices(person.pose, person.betas, person.transl, person.expression)
 
 
-def lit_mesh(person: Person) -> Mesh:
-    mannequin = mannequin_of(person.body)
-    vertices = figure_vertices(person)
+def lit_mesh(person: Person, focal_px: float = math.inf) -> Mesh:
+    """With a focal length, it has no more detail than would show."""
+    finest_m = FINEST_PX * person.keypoints3d[:, 2].min() / focal_px
+    cell_m = max((cell_m for cell_m in _CELLS_M if cell_m <= finest_m), default=0)
+    is_whole = not cell_m or person.expression.any()
+    mannequin = mannequin_of(person.body) if is_whole else coarse_mannequin(person.body, cell_m)
+    vertices = mannequin.vertices(person.pose, person.betas, person.transl, person.expression)
     faces = mannequin.model.faces
     paint = tones_of(person.track_id).take(mannequin.tones, 0)
     return Mesh(vertices, faces, shaded(vertex_normals(vertices, faces), paint))

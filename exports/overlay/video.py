@@ -1,29 +1,36 @@
 """The overlay as a file: an MP4 that browsers play, with the source's timing and sound, or a picture for a picture."""
 
 import itertools
-from collections.abc import Callable, Collection, Generator
+import os
+from collections.abc import Callable, Collection, Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from fractions import Fraction
 from pathlib import Path
 
 import av
-import cv2
-import numpy as np
 import PIL.Image
 from av.container import OutputContainer
 
 from ...scene.arrays import Image
 from ...scene.files import atomic_path
+from ...scene.results.frames import FrameResult
 from ...scene.results.motion import Motion
 from ...stream.sources.files import Animation, File, Frame, NumberedPictures, Picture, Source, Video
-from ...stream.threads import Stopwatch, on_thread
+from ...stream.threads import Stopwatch, in_order, on_thread
 from . import USUAL_LAYERS
+from .draw import draw_people_on_planes
 from .layers import draw_layers
+from .planes import BT601, BT709, Planes, within
 from .sound import Sound
 
+LONGEST_SIDE_PX = 1920
+"""A larger video's overlay is scaled down to this."""
+
+_CORES = os.cpu_count() or 1
+_DRAWERS = min(_CORES, 4)
 _TICK_S = Fraction(1, 90_000)
-_BT709 = 1
-_BT601 = 6
+_COLORSPACES = {BT601: "ITU601", BT709: "ITU709"}
 _X264 = {"preset": "ultrafast", "qp": "25", "x264-params": "deblock=1"}
 """A fixed quantiser spares the encoder its look ahead, which is a third of its work."""
 _INDEX_FIRST = {"movflags": "+faststart"}
@@ -43,42 +50,53 @@ def write_overlay(
     on_frame: Callable[[], object] = lambda: None,
     layers: Collection[str] = USUAL_LAYERS,
 ) -> None:
-    drawn = _drawn(source, motion, stopwatch, layers)
-    with atomic_path(path) as partial, closing(on_thread(drawn, 3, "draw")) as frames:
+    with atomic_path(path) as partial:
         if isinstance(source, Picture):
-            PIL.Image.fromarray(next(frames).image).save(partial, quality=92)
+            image = next(source.frames()).oriented(motion.rotated_deg, motion.mirrored).image
+            stopwatch.call("draw", draw_layers, image, next(iter(motion)), layers)
+            PIL.Image.fromarray(image).save(partial, quality=92)
         else:
-            _write_video(frames, source, motion, partial, stopwatch, on_frame)
+            size_px = _even(within(motion.shots[0].camera.size_px, LONGEST_SIDE_PX))
+            with closing(on_thread(_drawn(source, motion, size_px, stopwatch, layers), 3, "draw")) as pictures:
+                _write_video(pictures, source, partial, stopwatch, on_frame)
 
 
-def _drawn(source: Source, motion: Motion, stopwatch: Stopwatch, layers: Collection[str]) -> Generator[Frame]:
-    with closing(on_thread(stopwatch.each("decode again", source.frames()), 3, "decode")) as frames:
-        for result, decoded in zip(motion, frames, strict=False):
-            frame = decoded.oriented(motion.rotated_deg, motion.mirrored)
-            stopwatch.call("draw", draw_layers, frame.image, result, layers)
-            yield frame
+def _drawn(
+    source: Source, motion: Motion, size_px: tuple[int, int], stopwatch: Stopwatch, layers: Collection[str]
+) -> Generator[tuple[Planes, float]]:
+    """Each picture, and its time in the file, which slow motion's results do not keep."""
+
+    def drawn(result: FrameResult, frame: Frame) -> tuple[Planes, float]:
+        with stopwatch.timing("draw"):
+            if set(layers) != {"mesh"}:
+                draw_layers(image := frame.oriented(motion.rotated_deg, motion.mirrored).image, result, layers)
+                return Planes.of_image(image, size_px), frame.time_s
+            planes = Planes.of_frame(frame, motion.rotated_deg, motion.mirrored, size_px)
+            draw_people_on_planes(planes, result)
+            return planes, frame.time_s
+
+    with closing(stopwatch.each("decode again", source.frames())) as frames, ThreadPoolExecutor(_DRAWERS) as pool:
+        yield from in_order(pool, drawn, zip(motion, frames, strict=False), _DRAWERS + 1)
 
 
 def _write_video(
-    frames: Generator[Frame],
+    pictures: Iterator[tuple[Planes, float]],
     source: Video | NumberedPictures | Animation,
-    motion: Motion,
     path: Path,
     stopwatch: Stopwatch,
     on_frame: Callable[[], object],
 ) -> None:
-    first = next(frames)
-    start_s = first.time_s  # The file's own time, which slow motion's results do not keep.
+    first, start_s = next(pictures)
     with new_mp4(path) as output, ExitStack() as stack:
-        video = VideoWriter(output, motion.shots[0].camera.size_px, source.rate_hz, start_s)
+        video = VideoWriter(output, first.size_px, source.rate_hz, start_s)
         sound = None
         if isinstance(source, Video):
             sound = Sound.of(stack.enter_context(source.open()), source.timeline, output, start_s)
-        for frame in itertools.chain([first], frames):
+        for planes, time_s in itertools.chain([(first, start_s)], pictures):
             with stopwatch.timing("encode"):
-                video.write(frame.image, frame.time_s)
+                video.write(planes, time_s)
                 if sound:
-                    sound.copy_until(frame.time_s + 1 / source.rate_hz)
+                    sound.copy_until(time_s + 1 / source.rate_hz)
             on_frame()
         video.finish()
         if sound:
@@ -105,19 +123,25 @@ class VideoWriter:
         self._last_pts = -1
         rate = Fraction(rate_hz).limit_denominator(1001)
         self._video = video = output.add_stream("libx264", rate, dict(_X264), time_base=_TICK_S)
-        video.width, video.height = (max(2, side - side % 2) for side in size_px)
+        video.width, video.height = self.size_px = _even(size_px)
         video.pix_fmt = "yuv420p"
         video.thread_type = "FRAME"
+        video.thread_count = 0 if _CORES > 2 else 1  # With two, decoding and drawing have the other.
         context = video.codec_context
         context.gop_size = keyframe_every
-        context.color_primaries = context.color_trc = _BT709
-        context.colorspace = _BT601  # The matrix that OpenCV converts with, at seven times FFmpeg's speed.
+        context.color_primaries = context.color_trc = BT709
 
-    def write(self, image: Image, time_s: float) -> None:
-        if image.shape[1::-1] != (size_px := (self._video.width, self._video.height)):
-            image = _fitted(image, *size_px)
-        planes = np.asarray(cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420), np.uint8)
-        picture = av.VideoFrame.from_numpy_buffer(planes, "yuv420p")
+    def write(self, image: Image | Planes, time_s: float) -> None:
+        """Planes must be of `size_px`."""
+        planes = image if isinstance(image, Planes) else Planes.of_image(image, self.size_px)
+        picture = planes.picture()
+        context = self._video.codec_context
+        if not context.is_open:
+            context.colorspace = planes.matrix
+        elif planes.matrix != context.colorspace:
+            picture = picture.reformat(
+                src_colorspace=_COLORSPACES[planes.matrix], dst_colorspace=_COLORSPACES[context.colorspace]
+            )
         self._last_pts = max(round((time_s - self._start_s) / _TICK_S), self._last_pts + 1)
         picture.pts = self._last_pts
         picture.time_base = _TICK_S
@@ -127,11 +151,5 @@ class VideoWriter:
         self._output.mux(self._video.encode(None))
 
 
-def _fitted(image: Image, width: int, height: int) -> Image:
-    scale = min(width / image.shape[1], height / image.shape[0])
-    x = int(width - scale * image.shape[1]) // 2
-    y = int(height - scale * image.shape[0]) // 2
-    if max(x, y) <= 1:  # The shapes differ only by rounding.
-        return np.asarray(cv2.resize(image, (width, height)))
-    inner = cv2.resize(image, (width - 2 * x, height - 2 * y))
-    return np.asarray(cv2.copyMakeBorder(inner, y, y, x, x, cv2.BORDER_CONSTANT))
+def _even(size_px: tuple[int, int]) -> tuple[int, int]:
+    return max(size_px[0] // 2 * 2, 2), max(size_px[1] // 2 * 2, 2)

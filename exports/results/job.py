@@ -14,6 +14,7 @@ import numpy as np
 
 from ...engines.models import Models
 from ...scene.errors import LivemeshError
+from ...scene.mannequin import mannequin_of
 from ...scene.results.frames import Shot
 from ...scene.results.motion import Motion
 from ...stream import load
@@ -131,6 +132,8 @@ def run_job(
             models = load_models()
             session = Session(source, options.settings, models, observer)
             session.before_frame = before_frame
+            if options.overlay:  # It is built while tracking waits for a network.
+                threading.Thread(target=mannequin_of, args=[models.engine.body], name="livemesh-mannequin").start()
             is_continued = _prepare_observations(folder, session, content, options)
             motion = _track(folder, session, is_continued, on_progress, stop)
             run = {

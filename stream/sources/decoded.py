@@ -54,6 +54,15 @@ class DecodedFrame(Frame):
             self._grey = _upright(self._in_8_bits(self._planes[0]), self.picture, self._flipped)
         return super().grey
 
+    def planes(self, size_px: tuple[int, int]) -> list[Array]:
+        """Y at that even size, and U and V at half of it, in 8 bits; nothing if it is stored in another way. They may
+        be the decoder's own, so they are not to be changed."""
+        width, height = size_px[::-1] if _clockwise_deg(self.picture) % 180 else size_px
+        sizes_px = (width, height), *[(width // 2, height // 2)] * 2
+        pairs = zip(self._planes, sizes_px, strict=False)
+        scaled = (plane if plane.shape[::-1] == size else cv2.resize(plane, size) for plane, size in pairs)
+        return [_upright(self._in_8_bits(plane), self.picture, self._flipped) for plane in scaled]
+
     def _sampled(self) -> Image:
         if not self._planes:
             return super()._sampled()

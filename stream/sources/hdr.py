@@ -11,6 +11,7 @@ PQ, HLG = TRANSFERS = 16, 18
 """FFmpeg's numbers for the two."""
 
 _BT709_FROM_BT2020 = np.array([[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]])
+NARROWING = np.eye(3) + 0.75 * (_BT709_FROM_BT2020 - np.eye(3))
 _WHITE_NITS = 203.0
 _KNEE = 0.4
 _SHOULDER = 0.16
@@ -20,13 +21,12 @@ _GAMMA = 2.4
 
 def to_standard_range(rgb: Array, transfer: int) -> Array:
     """The gamut is narrowed on the gamma-coded values, which is close enough for an overlay and takes one pass."""
-    return np.asarray(
-        cv2.transform(cv2.LUT(rgb, _levels(transfer)), (np.eye(3) + 0.75 * (_BT709_FROM_BT2020 - np.eye(3))))
-    )
+    return np.asarray(cv2.transform(cv2.LUT(rgb, standard_levels(transfer)), NARROWING))
 
 
 @cache
-def _levels(transfer: int) -> Array:
+def standard_levels(transfer: int) -> Array:
+    """What each of a channel's 256 levels becomes."""
     signal = np.arange(256) / 255
     if transfer == PQ:
         power = signal ** (1 / 78.84375)

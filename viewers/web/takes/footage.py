@@ -11,8 +11,8 @@ import PIL.Image
 
 from ....exports.clip import Clip
 from ....exports.overlay.draw import draw_people
+from ....exports.overlay.planes import Planes, within
 from ....exports.overlay.video import VideoWriter, new_mp4
-from ....scene.arrays import Image
 from ....scene.errors import LivemeshError
 from ....scene.files import atomic_path
 from ....scene.results.motion import Motion
@@ -47,32 +47,27 @@ def check_is_whole(path: Path) -> None:
 def write_preview(take: Take, motion: Motion, on_frame: Callable[[], object]) -> None:
     """The preview has one picture for each of the motion's frames, upright and with no meshes."""
     clip = Clip(motion)
-    size_px = _fitted(motion.shots[0].camera.size_px, PREVIEW_SIDE_PX)
-    with closing(open_source(take.footage).frames()) as frames, atomic_path(take.preview) as partial:
-        pictures = _upright(frames, motion, take.thumbnail)
+    size_px = within(motion.shots[0].camera.size_px, PREVIEW_SIDE_PX)
+    orientation = motion.rotated_deg, motion.mirrored
+    with closing(open_source(take.footage).frames()) as decoded, atomic_path(take.preview) as partial:
+        frames = _with_thumbnail(decoded, motion, take.thumbnail)
         if len(motion) == 1:
-            PIL.Image.fromarray(next(pictures)).resize(size_px).save(partial, quality=90)
+            PIL.Image.fromarray(next(frames).oriented(*orientation).image).resize(size_px).save(partial, quality=90)
             return
         with new_mp4(partial) as output:
             video = VideoWriter(output, size_px, clip.rate_hz, clip.times_s[0], KEYFRAME_EVERY)
-            for time_s, picture in zip(clip.times_s, pictures, strict=False):
-                video.write(picture, time_s)
+            for time_s, frame in zip(clip.times_s, frames, strict=False):
+                video.write(Planes.of_frame(frame, *orientation, video.size_px), time_s)
                 on_frame()
             video.finish()
 
 
-def _upright(frames: Iterator[Frame], motion: Motion, thumbnail: Path) -> Iterator[Image]:
-    """The pictures as they were tracked. The one half way through those with people also becomes the thumbnail."""
+def _with_thumbnail(frames: Iterator[Frame], motion: Motion, thumbnail: Path) -> Iterator[Frame]:
+    """The motion's frames. The one half way through those with people also becomes the thumbnail."""
     chosen = motion.rows["frame"][len(motion.rows) // 2] if len(motion.rows) else 0
     for result, frame in zip(motion, frames, strict=False):
-        picture = frame.oriented(motion.rotated_deg, motion.mirrored).image
         if result.index == chosen:
-            draw_people(drawn := picture.copy(), result)
-            small = cv2.resize(drawn, _fitted(result.camera.size_px, THUMBNAIL_SIDE_PX), interpolation=cv2.INTER_AREA)
+            draw_people(drawn := frame.oriented(motion.rotated_deg, motion.mirrored).image.copy(), result)
+            small = cv2.resize(drawn, within(result.camera.size_px, THUMBNAIL_SIDE_PX), interpolation=cv2.INTER_AREA)
             PIL.Image.fromarray(np.asarray(small)).save(thumbnail, quality=85)
-        yield picture
-
-
-def _fitted(size_px: tuple[int, int], side_px: int) -> tuple[int, int]:
-    scale = min(side_px / max(size_px), 1)
-    return max(round(scale * size_px[0]), 1), max(round(scale * size_px[1]), 1)
+        yield frame
