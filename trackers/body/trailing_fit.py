@@ -32,16 +32,16 @@ class _Give(NamedTuple):
 
 
 # The constants were chosen on rendered clips.
-_ACROSS = _Give(0.34, 0.045, 0.036)
-_DEPTH = _Give(0.6, 0.55, 0.08)
-_PELVIS = _Give(0.13, 0.08, 0.08)
-_LIMB = _Give(1.15, 0.08, 0.08)
-_ANKLE = _Give(5.0, 0.08, 0.08)
+_ACROSS = _Give(0.4, 0.06, 0.05)
+_DEPTH = _Give(1.2, 0.85, 0.12)
+_PELVIS = _Give(0.2, 0.05, 0.08)
+_LIMB = _Give(2.0, 0.09, 0.07)
+_ANKLE = _Give(7.0, 0.2, 0.2)
 _RIGID = _Give(0.0, 1.0, 1.0)
 HELD_M_S = 0.14
-CHANCE_POWER = 7.0
+CHANCE_POWER = 5.0
 """A part's weight is this power of the chance that it rests, so that it is held firmly or not at all."""
-CHANCE_S = 0.036
+CHANCE_S = 0.055
 """The time constant with which that chance is followed."""
 LET_GO_M = 0.05
 LET_GO_SOFTNESS_M = 0.01
