@@ -14,11 +14,13 @@ from livemesh.engines.open.view import Rays
 from livemesh.scene.body_track import Bodies, BodyTrack, FitEvidence
 from livemesh.scene.rotations import rotvec_to_matrix
 from livemesh.scene.skeleton import BODY_JOINTS, CONTACTS, KEYPOINTS, indices
-from livemesh.trackers.body.motion_fit import Ground, fit_motion
-from livemesh.trackers.body.motion_terms import tied_points
 from livemesh.trackers.body.smoothing import Smoother
 from livemesh.trackers.body.supports import POINTS, SOLES, body_points
+from livemesh.trackers.body.take.crowding import Trunk, distances_apart_m
+from livemesh.trackers.body.take.motion_fit import Ground, fit_motion
+from livemesh.trackers.body.take.motion_terms import tied_points
 from livemesh.trackers.body.trailing_fit import UNCORRECTED, held
+from livemesh.trackers.body.unseen import without_imagined_legs
 
 from .staged import T_WORLD_CAMERA, to_world
 from .test_geometry import rngs
@@ -85,8 +87,8 @@ def as_seen(body, true, times_s, offline=True):
     )
 
 
-def fitted(body, track, smoothing=1):
-    return fit_motion(track, body, Ground(np.tile(T_WORLD_CAMERA, (len(track), 1, 1)), True), smoothing)
+def fitted(body, track, smoothing=1, distances_m=None):
+    return fit_motion(track, body, Ground(np.tile(T_WORLD_CAMERA, (len(track), 1, 1)), True), smoothing, distances_m)
 
 
 def soles_m(body, track):
@@ -158,11 +160,11 @@ def test_frame_by_frame_someone_who_glides_is_not_left_behind(body, speed_m_s):
     assert abs(soles_m(body, held_frame_by_frame(body, track)) - soles_m(body, track))[..., 0].max() < 0.08
 
 
-def clasping(body, times_s, forward_rad):
+def clasping(body, times_s, forward_rad, lowered_rad=1.85):
     """Someone who swings both arms as one, from hanging to `forward_rad`, with their hands together."""
     true = standing(body, times_s, np.zeros((len(times_s), 3)))
     for side, sign in (("left", -1), ("right", 1)):
-        lowered = rotvec_to_matrix(np.array([0, 0, sign * 1.85]))
+        lowered = rotvec_to_matrix(np.array([0, 0, sign * lowered_rad]))
         true.rotations[:, BODY_JOINTS.index(f"{side}_shoulder")] = (
             rotvec_to_matrix(np.outer(-forward_rad, (1, 0, 0))) @ lowered
         )
@@ -176,6 +178,76 @@ def test_hands_that_move_together_stay_together_when_one_is_misjudged_in_depth(b
     track.evidence.positions[35:55, arm, 2] += (0.1, 0.25)
     hands_m = body.points(body_points(body), *fitted(body, track).bodies)[:, indices(POINTS, "hand")]
     assert np.ptp(hands_m[:, 0, 2] - hands_m[:, 1, 2]) < 0.04
+
+
+def test_hands_that_are_together_from_the_front_are_together_in_depth_however_misjudged(body):
+    times_s = np.arange(90) / 30
+    track = as_seen(body, clasping(body, times_s, 0.6 + 0.6 * times_s), times_s)
+    track.evidence.positions[:, 33 + indices(KEYPOINTS, "left_elbow", "left_wrist"), 2] += (0.15, 0.35)
+    hands_m = body.points(body_points(body), *fitted(body, track).bodies)[:, indices(POINTS, "hand")]
+    assert abs(hands_m[:, 0, 2] - hands_m[:, 1, 2]).max() < 0.12
+
+
+def test_hands_that_only_cover_each_other_from_the_side_stay_apart(body):
+    times_s = np.arange(90) / 30
+    true = clasping(body, times_s, 0.6 + 0.6 * times_s, lowered_rad=1.5)
+    true.rotations[:, 0] @= rotvec_to_matrix(np.array([0, np.pi / 2, 0]))
+    true_m, hands_m = (
+        body.points(body_points(body), *each)[:, indices(POINTS, "hand")]
+        for each in (true, fitted(body, as_seen(body, true, times_s)).bodies)
+    )
+    assert np.linalg.norm(np.diff(true_m, axis=1), axis=2).min() > 0.35
+    assert np.diff(hands_m, axis=1) == approx(np.diff(true_m, axis=1), abs=0.04)
+
+
+def test_two_people_in_one_place_are_parted_in_depth_and_keep_their_feet_and_their_pictures(body):
+    times_s = np.arange(45) / 30
+    places_m = (0, 0, 0), (0.05, 0, 0.06), (1, 0, 0)
+    tracks = [as_seen(body, standing(body, times_s, np.tile(place_m, (45, 1))), times_s) for place_m in places_m]
+    alone = [fitted(body, track) for track in tracks]
+    distances_m = distances_apart_m({n: Trunk.of(track, body) for n, track in enumerate(alone)})
+    assert distances_m.keys() == {0, 1}
+    parted = [fitted(body, tracks[n], distances_m=distances_m[n]) for n in (0, 1)]
+    behind_m, in_front_m = (Trunk.of(track, body).balls_m[:, 0] for track in parted)
+    assert (behind_m - in_front_m)[:, 2].min() > 0.16
+    for before, after in zip(alone, parted, strict=False):
+        before_m, after_m = (body.points(body.keypoints, *each.bodies) for each in (before, after))
+        assert 4 * abs(after_m / after_m[..., 2:] - before_m / before_m[..., 2:]).max() < 0.04
+        assert np.median(speeds_m_s(soles_m(body, after), times_s)) < 0.01
+
+
+def test_someone_who_is_doubtful_does_not_dart_away_but_may_run_steadily(body):
+    times_s = np.arange(120) / 30
+
+    def fastest_m_s(away_m, confidence):
+        track = as_seen(body, standing(body, times_s, np.outer(away_m, (0, 0, -1))), times_s)
+        track = replace(track, confidence=np.full(120, confidence))
+        track = fit_motion(track, body, Ground(np.tile(T_WORLD_CAMERA, (120, 1, 1)), False), 1)
+        return speeds_m_s(track.transl, times_s).max()
+
+    darting_m = np.tanh(4 * times_s - 8) + 3
+    assert fastest_m_s(darting_m, 0.5) < 0.7 * fastest_m_s(darting_m, 1)
+    assert fastest_m_s(4 * times_s, 0.5) == approx(4, rel=0.1)
+
+
+def test_a_foot_that_swings_low_past_the_other_has_no_contact(body):
+    times_s = np.arange(60) / 30
+    true = standing(body, times_s, np.zeros((60, 3)))
+    true.rotations[:, BODY_JOINTS.index("left_hip")] = rotvec_to_matrix(np.outer(np.sin(6 * times_s), (0, 0, 0.2)))
+    contact = fitted(body, as_seen(body, true, times_s)).parts["contact"][abs(np.sin(6 * times_s)) < 0.5]
+    assert contact[:, indices(CONTACTS, "left_heel", "left_toe")].max() < 0.2
+    assert contact[:, indices(CONTACTS, "right_heel", "right_toe")].min() > 0.8
+
+
+def test_legs_that_are_imagined_in_a_close_up_are_out_of_the_picture(body):
+    xy = np.tile(body.points(body.landmarks, *standing(body, np.zeros(1), np.zeros((1, 3))))[..., :2], (40, 1, 1))
+    is_doubtful = np.arange(40) >= 30
+    inside = (np.arange(33) < 23) | is_doubtful[:, None]
+    rays = Rays(xy, inside, 1.0 * inside, np.zeros((40, 33, 4)))
+    confidence = np.where(is_doubtful, 0.5, 1)
+    assert (without_imagined_legs(rays, confidence).inside == (np.arange(33) < 23)).all()
+    rays.xy[is_doubtful] *= 0.4  # They have stepped back.
+    assert (without_imagined_legs(rays, confidence).inside == inside).all()
 
 
 def test_hands_are_kept_out_of_the_trunk(body):

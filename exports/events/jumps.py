@@ -6,7 +6,7 @@ import numpy as np
 from numpy.polynomial import Polynomial
 
 from ...scene.skeleton import SIDES
-from ...trackers.body.contacts import GRAVITY_M_S2, MIN_CLEARANCE_M
+from ...trackers.body.take.contacts import GRAVITY_M_S2, MIN_CLEARANCE_M
 from ..validity import MIN_VALIDITY
 from .event import Event
 from .movement import Movement

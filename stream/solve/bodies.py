@@ -27,7 +27,7 @@ from ...trackers.body.gaps import Gaps
 from ...trackers.body.history import History
 from ...trackers.body.shape import Shape
 from ...trackers.body.smoothing import Memory, Smoother, SteadiedCamera
-from ...trackers.body.unseen import are_keypoints_free, rest, unseen_limbs
+from ...trackers.body.unseen import are_keypoints_free, rest, unseen_limbs, without_imagined_legs
 from ...trackers.camera.shots import ShotTracker
 from ...trackers.people.pace import PACES
 from ..observation import Sightings
@@ -150,6 +150,8 @@ class BodySolver:
             mended = [mend(person.flips, rays.take(own), sightings.time_s[own]) for person, own in owners]
             labellings, muddled = map(np.concatenate, zip(*mended, strict=True))
             rays = relabelled(rays, labellings)
+            if self._offline:
+                rays = without_imagined_legs(rays, sightings.confidence)
         with timing("head"):
             contexts = [
                 person.history.add(rays.take(own), sightings.time_s[own], shots, ~muddled[own], turns)
@@ -178,7 +180,7 @@ class BodySolver:
             confidence=confidence,
             trust=np.where(muddled, MUDDLED_TRUST, confidence**2),
             refined=np.zeros(bodies.rotations.shape[:2]),
-            parts={"keypoint_sd_m": sd_m} | ({} if self._offline else {"contact": contact}),
+            parts={"keypoint_sd_m": sd_m, "contact": contact},
         )
         for part in self._solving.parts:
             with timing(f"fit {part.name}"):

@@ -1,9 +1,8 @@
 """Solving a whole file at once. For each take: the lens, the camera's turning, a first estimate of each body, the
 camera's travel and the floor, and then each body's motion in that world. The rows are built at the end."""
 
-import math
 from array import array
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -16,15 +15,12 @@ from ...scene.camera_track import CameraTrack
 from ...scene.results.floor_guess import with_guessed_floors
 from ...scene.results.motion import Motion
 from ...scene.results.rows import by_track, rows_of
-from ...scene.storage import Scratch, Window, windows
-from ...trackers.body.motion_fit import Ground, fit_motion
-from ...trackers.body.motion_terms import RATE_HZ
-from ...trackers.camera.floor import Floor
+from ...scene.storage import Scratch
 from ..observation import Observation, Sightings
 from ..observation_log import ObservationLog
-from ..threads import in_order
 from .bodies import BodySolver, Solving
 from .heights import by_prominence, heights_by_id, scale_of
+from .take_fit import TakeFit
 from .world import stances_of, turning_of, world_of
 
 MIN_TRACK_S = 0.25
@@ -32,9 +28,6 @@ MIN_TRACK_S = 0.25
 MIN_CONFIDENCE = 0.6
 """So was one that is never clear."""
 MAX_LENS_SIGHTINGS = 5000
-MOTION_WINDOW_S = 8.0
-MOTION_MARGIN_S = 0.8
-"""Motion is fitted this much at a time, which bounds its memory and shares it between cores."""
 
 
 def solve_offline(solving: Solving, observations: Iterable[Observation], kept: ObservationLog, folder: Path) -> Motion:
@@ -122,33 +115,7 @@ class _TakeSolver:
         for track_id, footing in floor.footings.items():
             scales[track_id] *= footing.scale
         wanted = [track for track in tracks if solving.settings.wants(track.track_id)]
-        return self._with_motion_fitted(wanted, scales, floor)
-
-    def _with_motion_fitted(
-        self, tracks: list[BodyTrack], scales: Mapping[int, float], floor: Floor
-    ) -> list[BodyTrack]:
-        solving = self._solving
-
-        def fitted(track: BodyTrack, read: slice, keep: slice) -> BodyTrack:
-            piece = track[read].rescaled(solving.body, scales[track.track_id])
-            T_floor_camera = self.T_upright_camera[piece.frame]
-            if footing := floor.footings.get(track.track_id):
-                T_floor_camera[:, 1, 3] -= footing.level_m
-            with solving.stopwatch.timing("motion"):
-                piece = fit_motion(
-                    piece, solving.body, Ground(T_floor_camera, bool(footing)), solving.settings.smoothing
-                )
-            solving.engine.keep_limits(piece.rotations)
-            return piece[keep]
-
-        jobs = ((track, *window) for track in tracks for window in self._motion_windows(track))
-        pieces = in_order(self._pool, fitted, jobs, ahead=2 * solving.models.parallel_calls)
-        return [BodyTrack.joined(pieces, len(track), self._scratch) for track in tracks]
-
-    def _motion_windows(self, track: BodyTrack) -> Iterable[Window]:
-        rate_hz = max(1 / max(np.median(np.diff(track.time_s, prepend=0)), 1e-3), RATE_HZ)
-        count = math.ceil(len(track) / rate_hz / MOTION_WINDOW_S)
-        return windows(len(track), math.ceil(len(track) / count), math.ceil(MOTION_MARGIN_S * rate_hz))
+        return TakeFit(solving, self.T_upright_camera, floor, scales, self._pool, self._scratch).of(wanted)
 
 
 def _is_real(log: Sightings, rows: Array, cameras: CameraTrack) -> bool:

@@ -17,9 +17,9 @@ from ...scene.results.floor_guess import RunningGuess
 from ...scene.results.frames import FrameResult, row_type
 from ...scene.results.rows import rows_in
 from ...trackers.body.gaps import UNSEEN_TRUST, Gaps
-from ...trackers.body.motion_terms import parts_in_picture
 from ...trackers.body.shape import Shape
 from ...trackers.body.smoothing import Memory, SteadiedCamera
+from ...trackers.body.take.motion_terms import parts_in_picture
 from ...trackers.body.trailing_fit import UNCORRECTED, held
 from ...trackers.camera.stance import Stance
 from ...trackers.people.association import MAX_GAP_S

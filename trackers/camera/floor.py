@@ -24,6 +24,10 @@ SAME_FLOOR, SMALLEST_CHILD = 0.13, 0.6
 """Differences in the logarithm of the camera's height above two people's feet."""
 MIN_DROP_M = 0.3
 """From a camera lower than this, sizes cannot be compared."""
+USUAL_LEVEL, BOTTOM_LEVEL = 0.4, 0.05
+"""Quantiles of the height of a body's lowest point."""
+LEVEL_M, LEVEL_SHARE = 0.08, 0.08
+"""Heights within these metres, plus this share of the camera's height, are one level."""
 MAX_ROWS = 3000
 LINES_FAIL_COST = 3.0
 """The negative log of the chance that lines mislead: after a crop that is off centre, or on a slope."""
@@ -107,7 +111,7 @@ def floor_under(stances: Mapping[int, Stance], centres_m: Array, up: Array, size
         return Floor(up, 0.0, {})
     lowest = [stance.lowest_m(up) for stance in stances.values()]
     rises_m = [centres_m[stance.frame] @ up for stance in stances.values()]
-    drops_m = np.array([-np.quantile(own @ up + rise, 0.4) for own, rise in zip(lowest, rises_m, strict=True)])
+    drops_m = np.array([_drop_m(own @ up, rise) for own, rise in zip(lowest, rises_m, strict=True)])
     reaches_m = np.array([np.linalg.norm(own, axis=1).mean() for own in lowest])
     is_sized = np.array([track_id in sized_ids for track_id in stances])
     height_m, scales = _shared_level(drops_m, reaches_m, np.array([len(own) for own in lowest]), is_sized)
@@ -189,6 +193,17 @@ def _with_feet(stances: Mapping[int, Stance]) -> dict[int, Stance]:
     return {
         i: stances[i].take(rows[::step]) for i, rows in seen.items() if len(rows) >= min(len(stances[i].frame) / 4, 50)
     }
+
+
+def _drop_m(lowest_m: Array, rises_m: Array) -> float:
+    """How far below the first camera someone's floor is, from their lowest points and the camera's own rise.
+
+    It is their usual level. Someone who has none, as on stairs or in a climb, has their floor at about the lowest.
+    """
+    usual_m, bottom_m = np.quantile(lowest_m + rises_m, (USUAL_LEVEL, BOTTOM_LEVEL))
+    spread_m = LEVEL_M + LEVEL_SHARE * abs(np.median(lowest_m))
+    is_uneven = (abs(lowest_m + rises_m - usual_m) < spread_m).mean() < 0.5 and usual_m - bottom_m > spread_m
+    return -float(bottom_m if is_uneven else usual_m)
 
 
 def _shared_level(drops_m: Array, reaches_m: Array, counts: Array, fixed: Array) -> tuple[float, Array]:

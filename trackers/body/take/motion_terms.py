@@ -8,16 +8,17 @@ from functools import cache
 
 import numpy as np
 
-from ...engines.fitting.fitter import Priors
-from ...engines.fitting.sequence import Quadratic, acceleration_stencil, applied, velocity_stencil
-from ...engines.open.engine import PRIORS
-from ...scene.arrays import Array, unit
-from ...scene.body import BodyModel, PointSet
-from ...scene.body_track import Bodies, BodyTrack
-from ...scene.rotations import matrix_to_rotvec
-from ...scene.skeleton import BODY_JOINTS, CONTACTS, LANDMARKS, indices
-from .contacts import DEPTH_SD, GRAVITY_M_S2, HEIGHT_SD_M, Contacts, runs
-from .supports import MASS_SHARES, POINTS, RADII_M, SUPPORTS, points_regressor
+from ....engines.fitting.fitter import Priors
+from ....engines.fitting.sequence import Quadratic, acceleration_stencil, applied, velocity_stencil
+from ....engines.open.engine import PRIORS
+from ....scene.arrays import Array, unit
+from ....scene.body import BodyModel, PointSet
+from ....scene.body_track import Bodies, BodyTrack
+from ....scene.rotations import matrix_to_rotvec
+from ....scene.skeleton import BODY_JOINTS, CONTACTS, LANDMARKS, indices
+from ..series import median_nearby, runs
+from ..supports import MASS_SHARES, POINTS, RADII_M, SUPPORTS, points_regressor
+from .contacts import DEPTH_SD, GRAVITY_M_S2, HEIGHT_SD_M, Contacts
 
 RATE_HZ = 30
 LONGEST_STEP_S = 0.2
@@ -41,6 +42,16 @@ HANDS_APART_M = 0.2
 HANDS_TRAVEL_M = 0.5
 HANDS_M_S = 0.015
 """Hands that stay this close in the picture, while they go this far about the body, keep their distance in depth."""
+HANDS_GLITCH_S = 0.3
+SIDE_ON = 0.75
+GRIP_M = 0.08, 0.02
+"""Side on, hands that are apart cover each other. But if the cosine between the shoulders and the line of sight is
+ever under the first, they really are together: within this depth of each other, with this deviation."""
+SPEED_LIMIT = 1.3, 0.7
+USUAL_SPEED_SPAN_S = 2.0
+OVER_LIMIT_M_S = 0.02
+"""Someone who is doubtful does not come or go at more than that factor on their usual speed, plus that many m/s."""
+APART_M = 0.01
 TRUNK_RADIUS_M = 0.12
 IN_TRUNK_M = 0.005
 """No hand or elbow is nearer than the first to the line from the seat to the back."""
@@ -53,6 +64,7 @@ _FROM_TRUNK = _HAND_TO_HAND + 1
 _UP = np.array([0.0, 1, 0])
 _IS_TRUNK = np.isin(np.arange(len(POINTS)), indices(POINTS, "seat", "back", "head", "shoulder", "hip"))
 _HANDS = indices(POINTS, "hand")
+_SHOULDERS = indices(POINTS, "shoulder")
 _CONTACT_LANDMARKS = indices(LANDMARKS, "ankle", "ankle", "knee", "wrist", "elbow", "left_hip", "left_shoulder")
 _TOES = indices(BODY_JOINTS, "foot")
 
@@ -118,15 +130,46 @@ def add_hands(cost: Quadratic, points_m: Array, times_s: Array, cameras_m: Array
     """Hands that move together, as on a club or a bar, stay together."""
     middle_m = points_m[:, _HANDS].mean(1)
     sight = unit(middle_m - cameras_m)
-    apart_m = np.linalg.norm(np.cross(points_m[:, _HANDS[0]] - points_m[:, _HANDS[1]], sight), axis=1)
+    gaps_m = points_m[:, _HAND_TO_HAND]
+    is_near = np.linalg.norm(np.cross(gaps_m, sight), axis=1) < HANDS_APART_M
+    for run in runs(~is_near):
+        is_near[run] = np.ptp(times_s[run]) < HANDS_GLITCH_S and 0 < run.start < run.stop < len(times_s)
     about_body_m = np.cross(middle_m - points_m[:, _SEAT], sight)
-    weights = np.zeros((len(points_m) - 1, 1))
-    for run in runs(apart_m < HANDS_APART_M):
-        if np.linalg.norm(np.ptp(about_body_m[run], axis=0)) > HANDS_TRAVEL_M:
-            weights[run.start : run.stop - 1] = HANDS_M_S**-2
+    side_on = abs((unit(np.diff(points_m[:, _SHOULDERS], axis=1)[:, 0]) * sight).sum(1))
+    go_together = np.zeros((len(points_m), 1), bool)
+    grip = go_together.copy()
+    for run in runs(is_near):
+        go_together[run] = np.linalg.norm(np.ptp(about_body_m[run], axis=0)) > HANDS_TRAVEL_M
+        grip[run] = go_together[run] & (np.quantile(side_on[run], 0.2) < SIDE_ON)
     stencil = velocity_stencil(times_s)
-    parting_m_s = applied(stencil, points_m[:, _HAND_TO_HAND, None])
-    cost.add(stencil, parting_m_s, weights * _worth(times_s, 2), _HAND_TO_HAND, sight[1:, None])
+    weights = (go_together[1:] & go_together[:-1] & ~grip[1:]) * _worth(times_s, 2) / HANDS_M_S**2
+    cost.add(stencil, applied(stencil, gaps_m[:, None]), weights, _HAND_TO_HAND, sight[1:, None])
+    depths_m = (gaps_m * sight).sum(1, keepdims=True)
+    cost.add_offsets(
+        depths_m - depths_m.clip(-GRIP_M[0], GRIP_M[0]), sight[:, None], grip / GRIP_M[1] ** 2, _HAND_TO_HAND
+    )
+
+
+def add_speed_limit(cost: Quadratic, points_m: Array, times_s: Array, cameras_m: Array, confidence: Array) -> None:
+    """Depth comes from size, and someone who is half hidden or tiny seems to change theirs quickly."""
+    centres_m = points_m[:, _CENTRE_OF_MASS, None]
+    stencil = velocity_stencil(times_s)
+    velocities = applied(stencil, centres_m)
+    sight = unit(centres_m - cameras_m[:, None])[1:]
+    usual_m_s = np.linalg.norm(median_nearby(velocities, times_s[1:], USUAL_SPEED_SPAN_S), axis=-1)
+    limits_m_s = SPEED_LIMIT[0] * usual_m_s + SPEED_LIMIT[1]
+    leaving_m_s = (velocities * sight).sum(-1)
+    excess_m_s = leaving_m_s - leaving_m_s.clip(-limits_m_s, limits_m_s)
+    doubt = 1 - median_nearby(confidence, times_s, LONGEST_STEP_S)[1:, None]
+    weights = (excess_m_s != 0) * doubt**4 * _worth(times_s, 2) / OVER_LIMIT_M_S**2
+    cost.add(stencil, excess_m_s[..., None] * sight, weights, _CENTRE_OF_MASS, sight)
+
+
+def add_distance(cost: Quadratic, points_m: Array, cameras_m: Array, wanted_m: Array) -> None:
+    """The back is this far from the camera, where that is not NaN. It keeps two people out of each other."""
+    sight_m = points_m[:, _BACK, None] - cameras_m[:, None]
+    misses_m = np.linalg.norm(sight_m, axis=-1) - wanted_m[:, None]
+    cost.add_offsets(np.nan_to_num(misses_m), unit(sight_m), np.isfinite(misses_m) / APART_M**2, _BACK)
 
 
 def add_trunk(cost: Quadratic, points_m: Array) -> None:
@@ -145,11 +188,11 @@ def _sure(chances: Array) -> Array:
     return np.asarray(np.interp(chances, SURE_CHANCE, (0, 1)) ** 4)
 
 
-def add_holding(cost: Quadratic, points_m: Array, times_s: Array, held: Array, sd_m_s: float = HELD_M_S) -> None:
+def add_holding(cost: Quadratic, points_m: Array, times_s: Array, held: Array) -> None:
     """What rests on something stays where it is."""
     stencil = velocity_stencil(times_s)
     weights = np.zeros((len(points_m) - 1, points_m.shape[1]))
-    weights[:, : len(CONTACTS)] = _sure(np.minimum(held[1:], held[:-1])) / sd_m_s**2
+    weights[:, : len(CONTACTS)] = _sure(np.minimum(held[1:], held[:-1])) / HELD_M_S**2
     cost.add(stencil, applied(stencil, points_m), weights * _worth(times_s, 2))
 
 

@@ -10,27 +10,29 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...engines.fitting.fitter import Targets
-from ...engines.fitting.sequence import Quadratic, Sequence
-from ...engines.open.engine import fit_points
-from ...scene.arrays import Array
-from ...scene.body import BodyModel
-from ...scene.body_track import Bodies, BodyTrack
-from ...scene.rotations import columns_to_matrix
-from ...scene.skeleton import BODY_JOINTS
+from ....engines.fitting.fitter import Targets
+from ....engines.fitting.sequence import Quadratic, Sequence
+from ....engines.open.engine import fit_points
+from ....scene.arrays import Array
+from ....scene.body import BodyModel
+from ....scene.body_track import Bodies, BodyTrack
+from ....scene.rotations import columns_to_matrix
+from ....scene.skeleton import BODY_JOINTS
+from ..supports import POINTS
 from .contacts import Contacts, find_contacts, floor_levels_m, seated_parts, shuffles
 from .motion_terms import (
+    add_distance,
     add_floor,
     add_hands,
     add_holding,
     add_smoothness,
+    add_speed_limit,
     add_trunk,
     joint_smoothness,
     motion_priors,
     parts_in_picture,
     tied_points,
 )
-from .supports import POINTS
 
 STEPS = 2
 PICTURE_GAIN = 2.0
@@ -51,8 +53,13 @@ class Ground(NamedTuple):
     has_floor: bool
 
 
-def fit_motion(track: BodyTrack, body: BodyModel, ground: Ground, smoothing: float) -> BodyTrack:
-    """The track, from a first estimate of it, with its `contact`. `smoothing` divides the frequencies that pass."""
+def fit_motion(
+    track: BodyTrack, body: BodyModel, ground: Ground, smoothing: float, distances_m: Array | None = None
+) -> BodyTrack:
+    """The track, from a first estimate of it, with its `contact`. `smoothing` divides the frequencies that pass.
+
+    `distances_m` is what `crowding.distances_apart_m` asks of each row.
+    """
     rows = _moments(track)
     moments = track[rows]
     sequence = _sequence(moments, body, ground.T_floor_camera[rows])
@@ -62,13 +69,14 @@ def fit_motion(track: BodyTrack, body: BodyModel, ground: Ground, smoothing: flo
     times_s = np.maximum.accumulate(moments.time_s - 1e-3 * np.arange(len(rows))) + 1e-3 * np.arange(len(rows))
     points_m = sequence.in_world(bodies)
     cameras_m = sequence.T_world_camera[:, :3, 3]
-    floors_m = np.outer(floor_levels_m(points_m, cameras_m, times_s), (0, 1, 0))
+    floors_m = np.outer(floor_levels_m(points_m, cameras_m, moments.trust, times_s), (0, 1, 0))
     in_picture = parts_in_picture(moments)
+    lifted = np.where(moments.confidence[:, None] > 0, moments.parts.get("contact", 0.5), 0.5)
     seated = seated_parts(points_m, cameras_m, in_picture, times_s)
 
     def contacts_of(points_m: Array) -> Contacts:
         above_floor_m = points_m[:, : len(POINTS)] - floors_m[:, None]
-        return find_contacts(above_floor_m, cameras_m - floors_m, in_picture, times_s, ground.has_floor)
+        return find_contacts(above_floor_m, cameras_m - floors_m, in_picture, lifted, times_s, ground.has_floor)
 
     contacts = contacts_of(points_m)
     if smoothing and len(rows) > 2:
@@ -81,6 +89,9 @@ def fit_motion(track: BodyTrack, body: BodyModel, ground: Ground, smoothing: flo
             add_smoothness(on_points, points_m, times_s, contacts.in_flight, smoothing)
             add_hands(on_points, points_m, times_s, cameras_m)
             add_trunk(on_points, points_m)
+            add_speed_limit(on_points, points_m, times_s, cameras_m, moments.confidence)
+            if distances_m is not None:
+                add_distance(on_points, points_m, cameras_m, distances_m[rows])
             add_holding(on_points, points_m, times_s, np.maximum(contacts.held * stays, seated))
             if ground.has_floor:
                 add_floor(on_points, points_m - floors_m[:, None], contacts, cameras_m - floors_m)

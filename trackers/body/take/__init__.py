@@ -1,0 +1,1 @@
+"""Fitting people's motion over a whole take, in the world."""
