@@ -47,8 +47,6 @@ class Models:
         engine = _choose_engine(self.store, engine, backend, refine)
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         self.parallel_calls = min(cores, MAX_PARALLEL_CALLS)
-        # numba takes a while to start, most of it in Python; the networks load in native code meanwhile.
-        threading.Thread(target=rotvec_to_matrix, args=[np.zeros(3)], name="livemesh-warm-up").start()
         compiled = self.store.folder / "compiled"
         if backend == "auto":
             self.backend = open_fastest(compiled, self.parallel_calls, for_torch_networks=engine != "open")
@@ -60,6 +58,8 @@ class Models:
             self.engine = _engine(engine, self.backend, self.store, refine)
         self.landmarker = landmarker.result()
         self.detector = detector.result()
+        # numba takes a while to start, and tracking can begin without it.
+        threading.Thread(target=rotvec_to_matrix, args=[np.zeros(3)], name="livemesh-warm-up").start()
 
     def check_process(self) -> None:
         """The back ends' threads do not survive a fork, so a call in the child would wait for them for ever."""

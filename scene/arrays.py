@@ -17,8 +17,12 @@ Image = NDArray[np.uint8]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-NUMBA_LOCK = threading.RLock()
+_NUMBA_LOCK = threading.RLock()
 """Held while numba is imported, since its modules import each other and two threads at once would trip over that."""
+
+
+def before_compiling() -> None:
+    """Called whenever a kernel is not in the cache. A program may replace it, to tell its user of the wait."""
 
 
 class _Kernel:
@@ -38,7 +42,7 @@ class _Kernel:
         return self._made()._numba_type_
 
     def _made(self) -> Any:
-        with NUMBA_LOCK:
+        with _NUMBA_LOCK:
             if self._dispatcher is None:
                 import numba
 
@@ -46,7 +50,24 @@ class _Kernel:
                 fastmath = {"nsz", "arcp", "contract", "afn", "reassoc"}
                 jit = numba.njit(cache=True, nogil=True, fastmath=fastmath, error_model="numpy", no_cfunc_wrapper=True)
                 self._dispatcher = jit(self._function)
+                _load_lightly(self._dispatcher._cache)
         return self._dispatcher
+
+
+def _load_lightly(cache: Any) -> None:
+    """numba's cache would first import and register all that its compiler knows, which is half of its start. Compiled
+    code needs only the runtime."""
+    from numba.core.runtime import rtsys
+
+    def load_overload(signature: object, context: object) -> object:
+        rtsys.initialize(context)
+        with cache._guard_against_spurious_io_errors():
+            if (compiled := cache._load_overload(signature, context)) is not None:
+                return compiled
+        before_compiling()
+        return None
+
+    cache.load_overload = load_overload
 
 
 def kernel(function: Function) -> Function:
