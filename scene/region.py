@@ -1,7 +1,7 @@
 """The turned square of a picture that a network is shown."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, overload
 
 import numpy as np
 
@@ -11,6 +11,24 @@ BODY_MARGIN = 1.25
 """The landmark network was trained on squares this much wider than the circle around the body."""
 REGION_M = 2.3
 """The side of an adult's region, which turns pixels into rough metres."""
+
+
+class Unconverted(Protocol):
+    """A picture that is not held as RGB. It gives the colours of the parts that are asked for."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """As an `Image`'s."""
+
+    def __getitem__(self, rows_and_columns: tuple[Array, Array], /) -> Array: ...
+
+    def __array__(self) -> Image: ...
+
+    def cut(self, affine: Array, size_px: int, extend_edges: bool) -> Image:
+        """As one of `Crops`."""
+
+
+Pixels = Image | Unconverted
 
 
 class Region(NamedTuple):
@@ -46,7 +64,16 @@ class Region(NamedTuple):
         """(2, 3) the affine map from a pixel of the crop to the picture."""
         return np.column_stack([self.R_image_region * self.side_px / size_px, self.to_pixels(np.zeros(2))])
 
-    def crop(self, image: Image, size_px: int, *, extend_edges: bool) -> "Crops":
+    @overload
+    def crop(self, image: Image, size_px: int, *, extend_edges: bool) -> "Crops": ...
+
+    @overload
+    def crop(self, image: Unconverted, size_px: int, *, extend_edges: bool) -> Array: ...
+
+    def crop(self, image: Pixels, size_px: int, *, extend_edges: bool) -> "Array | Crops":
+        """A network's batch of one."""
+        if not isinstance(image, np.ndarray):
+            return image.cut(self.affine(size_px), size_px, extend_edges)[None]
         return Crops(image, self.affine(size_px)[None], (size_px, size_px), extend_edges)
 
 
@@ -63,13 +90,16 @@ class Crops(NamedTuple):
 
     def pixels(self) -> Array:
         """(n, height, width, 3) the crops, cut out on the CPU with bilinear sampling."""
-        import cv2  # A machine that crops on its GPU may have none.
+        return np.array([warped(self.image, affine, self.size_px, self.extend_edges) for affine in self.affines])
 
-        border = cv2.BORDER_REPLICATE if self.extend_edges else cv2.BORDER_CONSTANT
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        return np.array(
-            [cv2.warpAffine(self.image, a, self.size_px, flags=flags, borderMode=border) for a in self.affines]
-        )
+
+def warped(image: Array, affine: Array, size_px: tuple[int, int], extend_edges: bool, black: int = 0) -> Array:
+    """`affine` goes from a pixel of the result to the image."""
+    import cv2  # A machine that crops on its GPU may have none.
+
+    border = cv2.BORDER_REPLICATE if extend_edges else cv2.BORDER_CONSTANT
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(image, affine, size_px, flags=flags, borderMode=border, borderValue=black)
 
 
 def pixels_of(batch: Array | Crops) -> Array:

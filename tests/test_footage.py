@@ -4,12 +4,14 @@ import struct
 from fractions import Fraction
 
 import av
+import cv2
 import numpy as np
 import PIL.Image
 import pytest
 from pytest import approx
 
 from livemesh.exports.overlay.video import write_overlay
+from livemesh.scene.region import Region, pixels_of
 from livemesh.stream import LivemeshError, LivemeshWarning, capture
 from livemesh.stream.sources import hdr
 from livemesh.stream.sources.files import open_source
@@ -175,3 +177,35 @@ def test_an_iphone_s_focal_length_is_read_from_its_track(small, tmp_path, kind, 
         struct.pack_into(">I", movie, start, size + len(meta))
     (tmp_path / "a.mov").write_bytes(movie[: start + size] + meta + movie[start + size :])
     assert open_source(tmp_path / "a.mov").stated_lens.focal_per_long_side == approx(0.81, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("layout", "tags", "turn_deg", "aspect"),
+    [
+        ("yuv420p", {}, 0, 1),
+        ("yuv420p", {"colorspace": 1}, 90, 1),
+        ("yuvj422p", {}, 180, 2),
+        ("yuv444p", {"color_range": 2}, 270, 1),
+        ("yuv420p10le", {"colorspace": 9, "color_trc": hdr.HLG}, 90, 1),
+    ],
+)
+@pytest.mark.parametrize("flipped", [False, True])
+def test_a_frame_s_planes_give_what_its_whole_image_would(
+    base_frames, tmp_path, layout, tags, turn_deg, aspect, flipped
+):
+    def prepare(stream):
+        stream.set_display_rotation(turn_deg, hflip=flipped)
+        stream.codec_context.sample_aspect_ratio = Fraction(aspect)
+        for tag, value in tags.items():
+            setattr(stream.codec_context, tag, value)
+
+    picture = cv2.GaussianBlur(base_frames[0][:300], (0, 0), 2) ** 2.0 / 255 * (1, 0.8, 0.4) + (0, 0, 90)
+    video = write_video(tmp_path / "a.mp4", [picture.astype(np.uint8)], pix_fmt=layout, prepare=prepare)
+    (frame,) = open_source(video).frames()
+    rows, columns = np.random.default_rng(0).integers(frame.shape[:2], size=(200, 2)).T
+    assert frame.pixels is frame and frame.shape == frame.image.shape
+    assert abs(frame[rows, columns] - frame.image[rows, columns].astype(int)).mean() < 3
+    assert np.corrcoef(frame.grey.ravel(), frame.image.mean(2).ravel())[0, 1] > 0.98
+    for extend_edges in False, True:
+        crops = (Region(90, 120, 300, 0.4).crop(each, 64, extend_edges=extend_edges) for each in (frame, frame.image))
+        assert abs(np.subtract(*map(pixels_of, crops), dtype=int)).mean() < 3

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from ..scene.arrays import Array, Image
+from ..scene.region import Pixels
 
 SAMPLES_PX = 96
 
@@ -14,8 +15,8 @@ _CLOCKWISE = {90: cv2.ROTATE_90_CLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_
 
 
 class Frame:
-    """Only the networks need `image`. All that runs on every frame reads `grey` or `samples`, which a video gives for
-    much less. Any thread may ask for any of them."""
+    """Tracking reads `pixels`, `grey` and `samples`, which a video gives for much less than the whole `image`. Any
+    thread may ask for any of them."""
 
     def __init__(self, number: int, time_s: float, image: Image) -> None:
         self.number = number
@@ -31,11 +32,20 @@ class Frame:
         return self._image
 
     @property
+    def pixels(self) -> Pixels:
+        return self.image
+
+    @property
     def grey(self) -> Array:
         """(height, width) levels, in which black may be as high as 16 and white as low as 235."""
         if self._grey is None:
             self._grey = cv2.cvtColor(self.image, cv2.COLOR_RGB2GRAY)
         return self._grey
+
+    @property
+    def held_bytes(self) -> int:
+        """The memory that it takes once it has been tracked."""
+        return self._image.nbytes * 4 // 3
 
     def samples(self) -> Image:
         """The colours at a grid of `SAMPLES_PX` by as many points. It may be turned, but alike in all of a source."""

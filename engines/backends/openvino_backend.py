@@ -58,6 +58,8 @@ class OpenVinoBackend:
             return _Network(self._core.compile_model(model, "CPU", {"ENABLE_CPU_PINNING": False, **_EXACT}))
         # Image networks take the precision that the CPU is fastest at; the others give metres, and need all of it.
         config = self._config if graph.pixel_range else self._config | _EXACT
+        if graph.is_seldom_run:
+            config = config | {"NUM_STREAMS": 1, "INFERENCE_NUM_THREADS": 1}
         if not graph.exact_tail or config == config | _EXACT:
             return self._cached(graph, config, "whole", lambda: self._read(graph, graph.path))
         trunk = self._cached(graph, config, "trunk", lambda: self._split(graph)[0])

@@ -5,8 +5,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from ...scene.arrays import Array, Image, sigmoid
-from ...scene.region import BODY_MARGIN, Region
+from ...scene.arrays import Array, sigmoid
+from ...scene.region import BODY_MARGIN, Pixels, Region
 from .. import catalog
 from ..backends.interface import Backend, Graph
 from ..store import ModelStore
@@ -40,7 +40,7 @@ class FindPeople(Protocol):
 
     needs_tiles: bool
 
-    def __call__(self, image: Image, tile: Region) -> Sequence[Detection]:
+    def __call__(self, image: Pixels, tile: Region) -> Sequence[Detection]:
         """Everyone found in one square of the picture, the surest first."""
 
 
@@ -51,7 +51,7 @@ class Detector:
         self._network = backend.load(Graph(store.path(catalog.DETECTOR), ("Identity", "Identity_1"), (-1, 1)))
         self._anchors = np.concatenate([_cell_centres(stride).repeat(n, 0) for stride, n in _ANCHOR_LAYERS])
 
-    def __call__(self, image: Image, tile: Region) -> list[Detection]:
+    def __call__(self, image: Pixels, tile: Region) -> list[Detection]:
         values, logits = self._network(tile.crop(image, SIZE_PX, extend_edges=False))
         scores = sigmoid(logits[0, :, 0])
         best = np.flatnonzero(scores >= MIN_SCORE)

@@ -6,9 +6,8 @@ from functools import cache
 
 import numpy as np
 
-from ...scene.arrays import Image
 from ...scene.errors import LivemeshError
-from ...scene.region import Region
+from ...scene.region import Pixels, Region
 from ..backends.requirements import gpu_lacks
 from .detector import Detection, region_around_box
 
@@ -40,12 +39,12 @@ class HubDetector:
         self._model.to("cpu" if gpu_lacks() else "cuda").eval()
         self._lock = threading.Lock()
 
-    def __call__(self, image: Image, tile: Region) -> list[Detection]:
+    def __call__(self, image: Pixels, tile: Region) -> list[Detection]:
         """Everyone in the picture, the surest first. `tile` is ignored, since it is always the whole picture."""
         import torch
 
         with self._lock, torch.inference_mode():
-            outputs = self._model(**self._prepare(images=image, return_tensors="pt").to(self._model.device))
+            outputs = self._model(**self._prepare(images=np.asarray(image), return_tensors="pt").to(self._model.device))
             (found,) = self._prepare.post_process_object_detection(outputs, MIN_SCORE, [image.shape[:2]])
         boxes = zip(found["scores"].tolist(), found["labels"].tolist(), found["boxes"].tolist(), strict=True)
         people = [np.array(box) for _, label, box in sorted(boxes, reverse=True) if label in self._people]

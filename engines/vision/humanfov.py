@@ -36,7 +36,7 @@ def letterbox(image: Image) -> Image:
 
 class HumanFov:
     def __init__(self, backend: Backend, store: ModelStore) -> None:
-        self._network = backend.load(Graph(store.weights(catalog.HUMANFOV), ("output",), (0, 1)))
+        self._network = backend.load(Graph(store.weights(catalog.HUMANFOV), ("output",), (0, 1), is_seldom_run=True))
 
     def __call__(self, image: Image) -> float:
         """The vertical field of view in degrees, from the picture and its mirror image; NaN if it is out of range."""

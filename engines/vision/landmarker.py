@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...scene.arrays import Array, Image, doubles, sigmoid
-from ...scene.region import Crops, Region, pixels_of
+from ...scene.arrays import Array, doubles, sigmoid
+from ...scene.region import Crops, Pixels, Region, pixels_of
 from ...scene.skeleton import LANDMARKS, indices, mirror_order
 from .. import catalog
 from ..backends.interface import Backend, Graph, Network
@@ -87,21 +87,21 @@ class Landmarker:
 
     @cached_property
     def _mask_network(self) -> Network:
-        return self._backend.load(replace(self._graph, outputs=("Identity_2",), exact_tail=False))
+        return self._backend.load(replace(self._graph, outputs=("Identity_2",), exact_tail=False, is_seldom_run=True))
 
-    def mask(self, image: Image, region: Region) -> Array:
+    def mask(self, image: Pixels, region: Region) -> Array:
         """(256, 256) the chance that each pixel of the region shows the person."""
         (logits,) = self._mask_network(region.crop(image, SIZE_PX, extend_edges=True))
         return sigmoid(np.nan_to_num(logits[0, ..., 0]))
 
     def __call__(
-        self, image: Image, region: Region, figures: Sequence[Figure] = (), *, both_ways: bool = False
+        self, image: Pixels, region: Region, figures: Sequence[Figure] = (), *, both_ways: bool = False
     ) -> Sighting:
         """The person in `region`. `figures` are those known to be in view, who are painted out unless wanted.
 
         `both_ways` averages with what the mirror image shows, unless that is another pose altogether.
         """
-        crop: Array | Crops = region.crop(image, SIZE_PX, extend_edges=True)
+        crop = region.crop(image, SIZE_PX, extend_edges=True)
         if nearby := in_the_way(region, figures):
             crop = paint_out(pixels_of(crop)[0], region, nearby)[None]
         points = _predict(self._network, crop)

@@ -6,7 +6,8 @@ It stands in for DenseKP's surface points: joints alone leave everyone near the 
 import cv2
 import numpy as np
 
-from ...scene.arrays import Array, Image
+from ...scene.arrays import Array
+from ...scene.region import Pixels
 from ...scene.skeleton import LANDMARKS, SIDES, indices, mirror_order
 from .landmarker import PIXEL, SIZE_PX, Landmarker, Sighting
 
@@ -47,7 +48,7 @@ def is_measurable(sighting: Sighting) -> bool:
     return sighting.heat_peak > MIN_HEAT_PEAK and sighting.region.side_px > MIN_SIDE_PX
 
 
-def measure_silhouette(landmarker: Landmarker, image: Image, sighting: Sighting) -> Array:
+def measure_silhouette(landmarker: Landmarker, image: Pixels, sighting: Sighting) -> Array:
     """(stations, 3) the person's silhouette widths in pixels, from rays marched across the segmentation mask."""
     region = sighting.region
     pixels = sighting.landmarks[:, PIXEL]

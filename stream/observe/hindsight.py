@@ -1,6 +1,5 @@
 """The frames of a file that are held back, so that what is seen later can still add sightings to them."""
 
-import math
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
@@ -18,7 +17,7 @@ from ..sources.files import Frame
 from .observer import Observed
 
 LOOKBACK_S = 3.0
-LOOKBACK_BYTES = 160_000_000
+LOOKBACK_BYTES = 120_000_000
 """Frames are held this long, so that someone who is found late can be followed back through them."""
 LOOKBACK_GAP_S = 0.3
 """Someone is followed past a loss that is no longer than this."""
@@ -93,7 +92,7 @@ class Hindsight:
     def _is_overfull(self) -> bool:
         oldest, *newer = self._held
         is_old = self._held[-1].frame.time_s - oldest.frame.time_s > LOOKBACK_S
-        is_large = len(self._held) * 3 * math.prod(oldest.frame.size_px) > LOOKBACK_BYTES
+        is_large = len(self._held) * oldest.frame.held_bytes > LOOKBACK_BYTES
         return (is_old or is_large) and any(moment.is_round for moment in newer)
 
     def _since_sighted(self, track_id: int, stop: int) -> tuple[Moment | None, list[Moment]]:

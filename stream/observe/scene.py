@@ -40,8 +40,9 @@ class SceneObserver:
             self._stillness.update(self.corners)
         if self._is_sample_due(frame):
             self._sampled_s = frame.time_s
-            image = frame.image.copy()
-            self._cues = self._pool.submit(LensCues.of, image, people_px, self._engine, frame.time_s, not self._samples)
+            if self._never_waits:  # A viewer may draw on it meanwhile.
+                frame = frame.showing(frame.image.copy())
+            self._cues = self._pool.submit(self._lens_cues, frame, people_px, not self._samples)
             self._samples += 1
         evidence = CameraEvidence(frame.size_px, after_cut, self.corners)
         cues = self._cues
@@ -65,6 +66,9 @@ class SceneObserver:
         if corners is not None:
             self._corners.resume(last, corners)
 
+    def _lens_cues(self, frame: Frame, people_px: Sequence[Array], is_first: bool) -> LensCues:
+        return LensCues.of(frame.image, people_px, self._engine, frame.time_s, is_first)
+
     def _begin_take(self) -> None:
         self._corners = CornerTracker()
         self._stillness = Stillness()
@@ -76,4 +80,4 @@ class SceneObserver:
         gaps_s = SAMPLE_GAPS_S[: None if self._stillness.has_moved else ONLINE_SAMPLES]
         if self._cues or self._samples >= len(gaps_s):
             return False
-        return abs(frame.time_s - self._sampled_s) >= gaps_s[self._samples] and not is_blank(frame.image)
+        return abs(frame.time_s - self._sampled_s) >= gaps_s[self._samples] and not is_blank(frame.samples())

@@ -20,7 +20,7 @@ from ...scene.skeleton import MEDIAPIPE_LAYOUT
 from ...trackers.camera.cuts import MAX_GLITCH_FRAMES, CutFinder
 from ...trackers.camera.shots import CameraEvidence
 from ...trackers.people.appearance import Appearance
-from ...trackers.people.association import Associator, is_another, is_person
+from ...trackers.people.association import Associator, distinct, is_another, is_person
 from ...trackers.people.follower import Follower
 from ...trackers.people.pace import PACES
 from ...trackers.people.search import Findings, Probe, Search, try_probe
@@ -91,6 +91,7 @@ class TrackingObserver(PeopleObserver):
         )
         self._pose_model = hub_pose_model(run.settings.pose_model) if run.settings.pose_model else None
         self._started: deque[_Started] = deque()
+        self._part_jobs: deque[tuple[int, Future[None]]] = deque()
         self._unwatched: deque[Callable[[], object]] = deque()
 
     def observe(self, frames: Generator[Frame]) -> Generator[Observed]:
@@ -178,10 +179,10 @@ class TrackingObserver(PeopleObserver):
         lost = [track.region_at(time_s) for track in tracks if track.lost]
         probes = self._stopwatch.call("search", self._search.probes, time_s, known, lost, is_round)
         searches = self._try(probes, read.frame, known)
-        if read.is_first:  # Whoever the whole picture shows need not be made out again in every tile.
-            searches += self._try([self._search.whole_picture], read.frame, known)
-            known = known + searches[-1].result().people
-            searches += self._try(self._search.first_tiles(known), read.frame, known)
+        if read.is_first:  # Whoever larger tiles have shown need not be made out again in the smaller ones.
+            for stage in self._search.first_stages:
+                known = distinct(known + [person for search in searches for person in search.result().people])
+                searches += self._try(stage(known), read.frame, known)
         return _Started(read, is_round, followed, searches, skipped)
 
     def _try(self, probes: list[Probe], frame: Frame, known: list[Appearance]) -> list[Future[Findings]]:
@@ -273,12 +274,15 @@ class TrackingObserver(PeopleObserver):
         sightings = self._sightings(frame, by_id, self._associator.posters)
         in_view = InView(frame, list(people.values()), [tracks[track_id] for track_id in people], is_second_look)
         for part in self._parts:
-            self._stopwatch.call(part.name, part.observe, in_view, sightings, self._pool)
+            if job := self._stopwatch.call(part.name, part.observe, in_view, sightings, self._pool):
+                self._part_jobs.append((frame.number, job))
         return sightings
 
     def _release(self, all_of_them: bool) -> Iterator[Observed]:
         for moment in self._hindsight.released(all_of_them):
             yield from moment.skipped
+            while self._part_jobs and self._part_jobs[0][0] <= moment.frame.number:
+                self._part_jobs.popleft()[1].result()
             tables = [
                 *moment.sightings,
                 self._sightings(moment.frame, bridged) if (bridged := moment.bridged()) else self.nobody,

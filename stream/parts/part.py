@@ -1,7 +1,7 @@
 """The interface of a part."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import Executor
+from concurrent.futures import Executor, Future
 from typing import NamedTuple
 
 from ...engines.engine import Evidence
@@ -32,8 +32,9 @@ class Part:
     columns: tuple[Column, ...]
     """What it observes. Its results go in `scene.results.frames.PART_COLUMNS`."""
 
-    def observe(self, in_view: InView, sightings: Sightings, pool: Executor) -> None:
-        """Fill the part's columns of `sightings`. Networks may be run on `pool`."""
+    def observe(self, in_view: InView, sightings: Sightings, pool: Executor) -> Future[None] | None:
+        """Fill the part's columns of `sightings`. Networks may be run on `pool`, and one job left running there."""
+        return None
 
     def guess_shapes(
         self, sightings: Sightings, evidence_of: Callable[[Sightings], Evidence]

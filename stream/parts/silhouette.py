@@ -1,7 +1,7 @@
 """The widths of trunk and limbs in the landmark network's silhouette, which show a person's shape."""
 
 from collections.abc import Callable
-from concurrent.futures import Executor
+from concurrent.futures import Executor, Future
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -9,7 +9,9 @@ import numpy as np
 from ...engines.engine import Evidence
 from ...engines.models import Models
 from ...engines.vision import silhouette
+from ...engines.vision.landmarker import Sighting
 from ...scene.arrays import Array
+from ...trackers.frame import Frame
 from ...trackers.people.track import Track
 from ..observation import Column, Sightings
 from .part import InView, Part
@@ -27,7 +29,7 @@ class SilhouettePart(Part):
         self._models = models
         self._counts: WeakKeyDictionary[Track, int] = WeakKeyDictionary()
 
-    def observe(self, in_view: InView, sightings: Sightings, pool: Executor) -> None:
+    def observe(self, in_view: InView, sightings: Sightings, pool: Executor) -> Future[None] | None:
         """Only the first person who is due is measured, since the mask costs a further run of the network."""
         frame, people, tracks, is_second_look = in_view
         for n, (person, track) in enumerate(zip(people, tracks, strict=True)):
@@ -36,9 +38,11 @@ class SilhouettePart(Part):
             overlapped = (person.overlaps(other) for other in people if other is not person)
             if is_due and silhouette.is_measurable(person.sighting) and not any(overlapped):
                 self._counts[track] = count + 1
-                widths_px = silhouette.measure_silhouette(self._models.landmarker, frame.image, person.sighting)
-                sightings.column(WIDTHS_PX)[n] = widths_px
-                return
+                return pool.submit(self._measure, frame, person.sighting, sightings.column(WIDTHS_PX)[n])
+        return None
+
+    def _measure(self, frame: Frame, sighting: Sighting, widths_px: Array) -> None:
+        widths_px[:] = silhouette.measure_silhouette(self._models.landmarker, frame.pixels, sighting)
 
     def guess_shapes(
         self, sightings: Sightings, evidence_of: Callable[[Sightings], Evidence]

@@ -3,6 +3,7 @@
 import re
 import threading
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import av
@@ -11,10 +12,16 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from ...scene.arrays import Array, Image
+from ...scene.region import Pixels, warped
 from ...trackers.frame import SAMPLES_PX, Frame, turned
 from . import hdr
 
 _PLANAR = re.compile(r"yuv[aj]?4\d\dp(?P<bits>\d+le)?")
+_LUMA_SHARES = {1: (0.2126, 0.0722), 9: (0.2627, 0.0593)}
+_BT601_SHARES = 0.299, 0.114
+"""Of red and blue, by FFmpeg's numbers for BT.709 and BT.2020; and for a video that names neither."""
+_FULL_RANGE = 2
+_CORNERS = np.array([[(0, 0), (1, 0)], [(0, 1), (1, 1)]], float)
 
 
 class _PerThread(threading.local):
@@ -26,7 +33,7 @@ _OWN = _PerThread()
 
 
 class DecodedFrame(Frame):
-    """A video's frame, which stays as it was decoded until its colours are asked for. Most frames' never are."""
+    """A video's frame, which stays as it was decoded until its whole `image` is asked for. It is `Unconverted`."""
 
     def __init__(self, number: int, time_s: float, picture: av.VideoFrame, pixel_aspect: float, flipped: bool) -> None:
         self.number = number
@@ -36,21 +43,57 @@ class DecodedFrame(Frame):
         self.size_px = (height, width) if _clockwise_deg(picture) % 180 else (width, height)
         self._pixel_aspect = pixel_aspect
         self._flipped = flipped
+        self._converting = threading.Lock()
         self._converted: Image | None = None
         self._grey = None
         self._samples = None
         self._planes = _planes(picture)
+        # These are read now, since PyAV changes them while it converts.
+        self._transfer = picture.color_trc
+        self._coding = picture.colorspace, picture.color_range == _FULL_RANGE
 
     @property
     def image(self) -> Image:
-        if self._converted is None:
-            self._converted = upright_rgb(self.picture, _OWN.reformatter, self._pixel_aspect, self._flipped)
+        with self._converting:
+            if self._converted is None:
+                self._converted = upright_rgb(self.picture, _OWN.reformatter, self._pixel_aspect, self._flipped)
         return self._converted
+
+    @property
+    def pixels(self) -> Pixels:
+        return self if self._planes else self.image
+
+    @property
+    def held_bytes(self) -> int:
+        copied = self.grey.nbytes * self.grey.flags.owndata + (0 if self._planes else self.image.nbytes)
+        return copied + sum(plane.buffer_size for plane in self.picture.planes)
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return *self.size_px[::-1], 3
+
+    def __array__(self) -> Image:
+        return self.image
+
+    def __getitem__(self, rows_and_columns: tuple[Array, Array]) -> Array:
+        rows, columns = rows_and_columns
+        shares = self._shares_from_upright() @ (columns, rows, np.ones_like(rows))
+        levels = [plane[*(shares[::-1].T * plane.shape).astype(int).T][None] for plane in self._planes]
+        return np.asarray(self._rgb(levels)[0])
+
+    def cut(self, affine: Array, size_px: int, extend_edges: bool) -> Image:
+        shares = self._shares_from_upright() @ np.vstack([affine, (0, 0, 1)])
+        middle = 2 ** (self._bits - 1)
+        levels = []
+        for plane, black in zip(self._planes, (0, middle, middle), strict=True):
+            to_plane = shares * np.array(plane.shape[::-1])[:, None] - (0, 0, 0.5)
+            levels.append(warped(plane, to_plane, (size_px, size_px), extend_edges, black))
+        return self._rgb(levels)
 
     @property
     def grey(self) -> Array:
         # The levels of the PQ curve are too flat to stand for brightness.
-        if self._grey is None and self._planes and self._pixel_aspect == 1 and self.picture.color_trc != hdr.PQ:
+        if self._grey is None and self._planes and self._pixel_aspect == 1 and self._transfer != hdr.PQ:
             self._grey = _upright(self._in_8_bits(self._planes[0]), self.picture, self._flipped)
         return super().grey
 
@@ -69,10 +112,24 @@ class DecodedFrame(Frame):
         planes = [cv2.resize(plane, (SAMPLES_PX,) * 2, interpolation=cv2.INTER_NEAREST) for plane in self._planes]
         return np.asarray(cv2.cvtColor(self._in_8_bits(cv2.merge(planes)), cv2.COLOR_YUV2RGB))
 
+    def _shares_from_upright(self) -> Array:
+        """(2, 3) from a pixel of the upright picture to shares of a plane's width and height."""
+        (origin, right), (bottom, _) = _upright(_CORNERS, self.picture, self._flipped)
+        steps = np.column_stack([right - origin, bottom - origin]) / self.size_px
+        return np.column_stack([steps, origin + steps.sum(1) / 2])
+
+    def _rgb(self, planes: Sequence[Array]) -> Image:
+        rgb: Array = cv2.transform(self._in_8_bits(cv2.merge(planes)), _rgb_from_yuv(*self._coding))
+        return hdr.to_standard_range(rgb, self._transfer) if self._transfer in hdr.TRANSFERS else rgb
+
+    @property
+    def _bits(self) -> int:
+        return int(self.picture.format.components[0].bits)
+
     def _in_8_bits(self, levels: Array) -> Array:
         if levels.dtype == np.uint8:
             return levels
-        return np.asarray(cv2.convertScaleAbs(levels, alpha=2 ** (8 - self.picture.format.components[0].bits)))
+        return np.asarray(cv2.convertScaleAbs(levels, alpha=2 ** (8 - self._bits)))
 
 
 def is_flipped(picture: av.VideoFrame) -> bool:
@@ -98,6 +155,17 @@ def _planes(picture: av.VideoFrame) -> list[Array]:
     level = np.uint16 if layout["bits"] else np.uint8
     planes: Sequence[Any] = picture.planes[:3]
     return [np.frombuffer(each, level).reshape(each.height, -1)[:, : each.width] for each in planes]
+
+
+@cache
+def _rgb_from_yuv(colour_space: int, is_full_range: bool) -> Array:
+    """(3, 4) for 8-bit levels."""
+    red, blue = _LUMA_SHARES.get(colour_space, _BT601_SHARES)
+    luma = np.array([red, 1 - red - blue, blue])
+    from_rgb = np.array([luma, ((0, 0, 1) - luma) / (2 - 2 * blue), ((1, 0, 0) - luma) / (2 - 2 * red)])
+    black, spans = (0, (255, 255, 255)) if is_full_range else (16, (219, 224, 224))
+    matrix = np.linalg.inv(from_rgb) * 255 / spans
+    return np.column_stack([matrix, -matrix @ (black, 128, 128)])
 
 
 def _square_size_px(picture: av.VideoFrame, pixel_aspect: float) -> tuple[int, int]:

@@ -9,8 +9,8 @@ import numpy as np
 from ...engines.open.view import in_picture
 from ...engines.vision.bystanders import Figure
 from ...engines.vision.landmarker import PIXEL, Sighting
-from ...scene.arrays import Array, Image
-from ...scene.region import REGION_M, Region
+from ...scene.arrays import Array
+from ...scene.region import REGION_M, Pixels, Region
 from ...scene.skeleton import LANDMARKS, indices
 from ..frame import Frame
 from .flow import Anchor
@@ -71,7 +71,7 @@ class Appearance(NamedTuple):
     """What optical flow can follow this person from: the network's latest sighting of them."""
 
     @classmethod
-    def of(cls, sighting: Sighting, image: Image, anchor: Anchor | None = None) -> "Appearance":
+    def of(cls, sighting: Sighting, image: Pixels, anchor: Anchor | None = None) -> "Appearance":
         pixels = sighting.landmarks[:, PIXEL]
         size_px = np.array(image.shape[1::-1])
         points = _SWATCHES @ pixels

@@ -1,7 +1,7 @@
 """Who is who: giving each frame's sightings to tracks, starting tracks, and ending them."""
 
 import math
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -44,6 +44,15 @@ def is_person(person: Appearance) -> bool:
 
 def is_another(person: Appearance, others: Iterable[Appearance]) -> bool:
     return person.in_view and person.sighting.score >= MIN_SCORE and not any(map(person.is_same_body, others))
+
+
+def distinct(found: Iterable[Appearance], others: Collection[Appearance] = ()) -> list[Appearance]:
+    """The clearest sighting of each body, but for those of `others`."""
+    bodies: list[Appearance] = []
+    for person in sorted(found, key=lambda person: -person.sighting.heat_peak):
+        if is_another(person, (*bodies, *others)):
+            bodies.append(person)
+    return bodies
 
 
 def _is_part(person: Appearance, bodies: Sequence[Appearance]) -> bool:
@@ -140,10 +149,7 @@ class Associator:
         """
         time_s = frame.time_s
         passed = passed or {}
-        bodies: list[Appearance] = []
-        for person in sorted(found, key=lambda person: -person.sighting.heat_peak):
-            if is_another(person, (*bodies, *passed.values())):
-                bodies.append(person)
+        bodies = distinct(found, passed.values())
         self.tracks = {i: track for i, track in self.tracks.items() if abs(time_s - track.seen_s) <= MAX_GAP_S}
         sought = [(i, track) for i, track in self.tracks.items() if i not in passed]
         costs = [(track.cost(person, time_s), i, n) for i, track in sought for n, person in enumerate(bodies)]

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...engines.vision.landmarker import PIXEL, VISIBILITY, WORLD, Sighting
 from ...scene.arrays import Array
-from ...scene.region import REGION_M
+from ...scene.region import REGION_M, warped
 from ...scene.skeleton import LANDMARKS, indices
 from ..frame import Frame
 
@@ -89,9 +89,7 @@ class Anchor:
         step_px = self._scale / fineness
         left, top = corner_px - (self._scale - step_px) / 2
         affine = np.array([[step_px, 0, left], [0, step_px, top]])
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        size_px = (fineness * _CROP_PX,) * 2
-        crop = cv2.warpAffine(frame.grey, affine, size_px, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+        crop = warped(frame.grey, affine, (fineness * _CROP_PX,) * 2, extend_edges=True)
         return cv2.resize(crop, (_CROP_PX,) * 2, interpolation=cv2.INTER_AREA)
 
 

@@ -28,6 +28,8 @@ AGREE_M = 0.05
 """With hindsight, flow from the two ends of a gap must bring each joint this close together."""
 SPAN_M = 0.25
 """Where a joint moves farther against the rest within a gap, its depth may change too much to be blended."""
+BRIEF_S = 0.085
+"""Otherwise, in a gap this short, even a limb that brakes at 6 g stays within `AGREE_M` of its predicted path."""
 BEND_M = 0.01
 """How far a joint may stray from a straight path between two sightings, before one is put between them."""
 SURPRISE_M = 0.08
@@ -74,15 +76,15 @@ class Follower:
     ) -> Appearance:
         """The person who is `expected`, unless they are lost, and who should be in `region`."""
         if not self._pace.slack:
-            return Appearance.of(self._landmarker(frame.image, region, figures), frame.image)
+            return Appearance.of(self._landmarker(frame.pixels, region, figures), frame.pixels)
         if expected and expected.anchor:
             slack = self._slack(frame, expected.side_px, figures)
             if carried := _carried(expected.anchor, frame, expected.sighting, slack):
                 return Appearance.dressed(carried, frame.size_px, expected.colours, expected.anchor)
-        sighting = self._landmarker(frame.image, region, figures)
+        sighting = self._landmarker(frame.pixels, region, figures)
         if expected and sighting.score >= MIN_SCORE and aim_miss(region, sighting.region) > _SECOND_PASS_AIMS * AIM:
-            sighting = self._landmarker(frame.image, sighting.region, figures)
-        return Appearance.of(sighting, frame.image, Anchor(sighting, frame) if sighting.score >= MIN_SCORE else None)
+            sighting = self._landmarker(frame.pixels, sighting.region, figures)
+        return Appearance.of(sighting, frame.pixels, Anchor(sighting, frame) if sighting.score >= MIN_SCORE else None)
 
     def between(self, first: Appearance, last: Appearance, frames: Sequence[Passed]) -> Iterator[tuple[int, Sighting]]:
         """Sightings, by index, where a straight path would not do. `frames` begin and end with the two given."""
@@ -104,10 +106,12 @@ class Follower:
         predicted = _on_parabola(first, last, curvature, time_s)
         anchor = min(first, last, key=lambda end: abs(end.time_s - time_s)).anchor
         sighting = _met(first, last, predicted, frame, slack)
+        if sighting is None and abs(last.time_s - first.time_s) < BRIEF_S and _span_m(first, last) < SPAN_M * slack:
+            sighting = predicted
         is_wanted = sighting is None or abs(last.time_s - first.time_s) > self._pace.round_s
         if sighting is None:
             figures = [Figure(predicted.landmarks[:, PIXEL], predicted.region.side_px, wanted=True)]
-            sighting = self._landmarker(frame.image, predicted.region, figures + [other.figure for other in others])
+            sighting = self._landmarker(frame.pixels, predicted.region, figures + [other.figure for other in others])
             if sighting.score < MIN_SCORE or np.median(_distances_m(sighting, predicted)) > _MAX_STRAY_M:
                 return
             anchor = Anchor(sighting, frame)
@@ -149,12 +153,8 @@ def _carried(anchor: Anchor, frame: Frame, expected: Sighting, slack: float) -> 
 def _met(first: _End, last: _End, predicted: Sighting, frame: Frame, slack: float) -> Sighting | None:
     """Where flow from both ends of a gap brings the joints, if they agree."""
     shown = first.anchor.shown & last.anchor.shown
-    if shown.sum() < _MIN_JOINTS:
-        return None
     px_per_m = slack * predicted.region.side_px / REGION_M
-    spans_px = (_joints_px(last.sighting) - _joints_px(first.sighting))[shown]
-    spans_px = _lengths(spans_px - _middle(spans_px))
-    if spans_px.max() > SPAN_M * px_per_m:
+    if _span_m(first, last) > SPAN_M * slack:
         return None
     strays_px = []
     matches = []
@@ -170,6 +170,15 @@ def _met(first: _End, last: _End, predicted: Sighting, frame: Frame, slack: floa
     moves_px = strays_px[0] * (1 - share) + strays_px[1] * share
     moves_px[~shown] = _middle(moves_px[shown])
     return moved(predicted, moves_px)
+
+
+def _span_m(first: _End, last: _End) -> float:
+    """How far a joint moves against the rest, at most, from one end of a gap to the other."""
+    shown = first.anchor.shown & last.anchor.shown
+    if shown.sum() < _MIN_JOINTS:
+        return math.inf
+    spans_px = (_joints_px(last.sighting) - _joints_px(first.sighting))[shown]
+    return float(_lengths(spans_px - _middle(spans_px)).max()) * REGION_M / first.sighting.region.side_px
 
 
 def _on_parabola(first: _End, last: _End, curvature: Array | float, time_s: float) -> Sighting:

@@ -1,15 +1,16 @@
 """Where and when to look for people who are not yet tracked.
 
 The detector sees 224 pixels, so small people need tiles, and there are too many to run on every frame. A shot's first
-frame gets them all, but for the smallest if it shows one large person. After that the search earns network runs as time
-passes, and more while something moves that neither a track nor the camera explains. It spends them on the tiles that
-have waited longest, most of all where that is or where someone was lost. The detector finds heads, and misses small
-people who are turned away; so moving patches of a person's shape, and in a crowd the spaces beside those already found,
-go straight to the landmark network.
+frame gets them all, but for the smallest if it shows one person who is too large for those. After that the search earns
+network runs as time passes: more in a crowd, and while something moves that neither a track nor the camera explains. It
+spends them on the tiles that have waited longest, most of all where that motion is, where someone was lost, and at the
+level of a crowd's heads. The detector finds heads, and misses small people who are turned away; so moving patches of a
+person's shape, and in a crowd the spaces beside those already found, go straight to the landmark network.
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import cv2
@@ -31,6 +32,11 @@ there are always more, half hidden."""
 STIRRED_RUNS_PER_S = 4.0
 STIRRED_SHARE = 0.01
 """This many more are earned while this share of the picture moves unexplained."""
+VAIN_GUESSES = 10
+MIN_HOPE = 0.25
+"""Those are halved once this many guesses in a row have found nobody, as among leaves, and fall to this share."""
+CROWD_SIZES = 1.8
+"""People are a crowd if their sizes are within this factor. Someone with onlookers far behind is none."""
 MIN_RUNS_PER_S = 6.0
 RUNS_PER_FRAME = (1.0, 0.1, 0.9)
 """The most that is earned in one frame, unless that comes to less than `MIN_RUNS_PER_S`."""
@@ -54,7 +60,7 @@ _HALO = 0.06 * np.array([-1, -1, 1, 1])
 _MAX_GAP_S = 1.0
 _MAX_DEBT_RUNS = 10
 _RUNS_PER_GUESS = 3
-"""Moving patches get one probe for each this many runs of credit, rounded up."""
+"""Moving patches get one probe for each this many runs of credit, on average."""
 _BESIDE_DRAWS = 4
 _BESIDE_LOG_SCALE = -1, 0.2
 """The range of the logarithm of a guessed neighbour's size over the known person's."""
@@ -68,6 +74,8 @@ _MOTION_GAIN = 6
 _FULL_MOTION = 0.05
 _LOSS_GAIN = 2
 """A tile's priority grows with its side, with its share of foreground up to `_FULL_MOTION`, and with lost tracks."""
+_HEADLESS_GAIN = 0.2
+"""In a crowd it is this much for a tile that is above or below everyone's head."""
 _SECOND_PASS_SCORE = 0.5
 _SAME_REGION = 0.12
 """Regions whose centre and side differ by less than this share of the side are the same place."""
@@ -77,6 +85,8 @@ _MIN_ASPECT = 0.9
 _MAX_ASPECT = 6
 _MIN_FILL = 0.3
 """A moving patch may be a person if its height, height over width, and share of its box are within these."""
+_MIN_SIZE_BESIDE = 0.35
+"""A toddler's size over an adult's is more than this."""
 _MAX_TILES_ACROSS = 16
 
 
@@ -104,7 +114,9 @@ class Search:
         sides = [side for share in TILE_SIDES if tiled and MIN_TILE_PX <= (side := share * min(size_px)) < max(size_px)]
         whole = Region(size_px[0] / 2, size_px[1] / 2, max(size_px))
         self._tiles = np.array([whole, *(tile for side in sides for tile in _grid(size_px, side))])
+        self._is_smallest = self._tiles[:, 2] < TILE_SIDES[-2] * min(size_px)
         self._size_px = size_px
+        self._vain_guesses = 0
         self._waited_s = np.zeros(len(self._tiles))
         self._credit = 0.0
         self._last_s = 0.0
@@ -118,8 +130,9 @@ class Search:
         return [region for _, region in self._rejected]
 
     @property
-    def whole_picture(self) -> Probe:
-        return Probe(Region(*self._tiles[0]), True)
+    def first_stages(self) -> Sequence[Callable[[Sequence[Appearance]], list[Probe]]]:
+        """A shot's first search. Each stage gives probes, going by whom the earlier ones have found."""
+        return lambda _: [Probe(Region(*self._tiles[0]), True)], self._larger_tiles, self._smallest_tiles
 
     def watch(self, frame: Frame, people: Iterable[Appearance], corners: Array | None) -> None:
         """Take in a frame, who is in it, and the scene's corners if they have been followed."""
@@ -134,12 +147,14 @@ class Search:
         moving = self._background.moving
         if moving is None:
             return []
-        stirred = STIRRED_RUNS_PER_S * min(self._background.moving_share / STIRRED_SHARE, 1)
+        hope = max(1 / (1 + self._vain_guesses / VAIN_GUESSES), MIN_HOPE)
+        stirred = hope * STIRRED_RUNS_PER_S * min(self._background.moving_share / STIRRED_SHARE, 1)
         listed = min(len(known), len(RUNS_PER_S) - 1)
-        runs_per_s = RUNS_PER_S[listed] + CROWD_RUNS_PER_S * (len(known) - listed) + stirred
+        further = len(known) - listed if _is_crowd(known) else 0
+        runs_per_s = RUNS_PER_S[listed] + CROWD_RUNS_PER_S * further + stirred
         wanted = self._eagerness * runs_per_s * max(gap_s, 1e-6)
-        nobody, one, further = RUNS_PER_FRAME
-        most = max(one + further * (len(known) - 1) if known else nobody, MIN_RUNS_PER_S * gap_s)
+        nobody, one, each = RUNS_PER_FRAME
+        most = max(one + each * (len(known) - 1) if known else nobody, MIN_RUNS_PER_S * gap_s)
         self._credit = max(self._credit, -_MAX_DEBT_RUNS) + min(wanted, most)
         self._waited_s = self._waited_s + gap_s
         if self._credit < 1 or not is_round:
@@ -147,13 +162,16 @@ class Search:
 
         self._rejected = [(when_s, region) for when_s, region in self._rejected if abs(time_s - when_s) < REJECTED_S]
         scale = moving.shape[1] / self._size_px[0]
-        guesses = [region for region in _moving_regions(moving, scale) if not _near_any(region, self.rejected)]
-        probes = [
-            Probe(region, False) for region in guesses[: int(self._credit + (_RUNS_PER_GUESS - 1)) // _RUNS_PER_GUESS]
-        ]
+        patches = (region for region in _moving_regions(moving, scale) if not _is_too_small(region, known))
+        guesses = [region for region in patches if not _near_any(region, self.rejected)]
+        count = int(self._credit / _RUNS_PER_GUESS + self._rng.random())
+        probes = [Probe(region, False) for region in guesses[: min(count, int(self._credit))]]
+        self._vain_guesses += len(probes)
         if len(known) > 1 and self._rng.random() < BESIDE_SHARE:
             probes += [Probe(region, False) for region in self._beside(known, int(self._credit) - len(probes))]
-        for n in np.argsort(-self._waited_s * self._interest(moving, scale, lost))[: int(self._credit) - len(probes)]:
+        for n in np.argsort(-self._waited_s * self._interest(moving, scale, known, lost))[
+            : int(self._credit) - len(probes)
+        ]:
             probes.append(Probe(Region(*self._tiles[n]), True))
             self._waited_s[n] = 0
         self._credit -= len(probes)
@@ -162,18 +180,26 @@ class Search:
     def report(self, findings: Findings, time_s: float) -> None:
         """Charge a probe's further runs to the budget, and remember where it found nobody."""
         self._credit -= findings.runs - 1
+        if findings.people:
+            self._vain_guesses = 0
         self._rejected += [(time_s, region) for region in findings.rejected]
 
-    def first_tiles(self, known: Sequence[Appearance]) -> list[Probe]:
-        """The rest of a shot's first search, given whom the whole picture showed."""
-        short_side_px = min(self._size_px)
+    def _larger_tiles(self, known: Sequence[Appearance]) -> list[Probe]:
         is_put_off = np.zeros(len(self._tiles), bool)
-        if len(known) == 1 and known[0].side_px > LARGE_SIDE * short_side_px and self._eagerness < math.inf:
+        if len(known) == 1 and known[0].side_px > LARGE_SIDE * min(self._size_px):
             box_px = known[0].sighting.box_px
-            is_on_them = ((self._tiles[:, :2] > box_px[:2]) & (self._tiles[:, :2] < box_px[2:])).all(1)
-            is_put_off = is_on_them | (self._tiles[:, 2] < TILE_SIDES[-2] * short_side_px)
+            is_put_off |= ((self._tiles[:, :2] > box_px[:2]) & (self._tiles[:, :2] < box_px[2:])).all(1)
+        return self._first_tiles(~self._is_smallest, is_put_off)
+
+    def _smallest_tiles(self, known: Sequence[Appearance]) -> list[Probe]:
+        is_one_large = len(known) == 1 and known[0].side_px > TILE_SIDES[-1] * min(self._size_px)
+        return self._first_tiles(self._is_smallest, np.array(is_one_large))
+
+    def _first_tiles(self, is_due: Array, is_put_off: Array) -> list[Probe]:
+        """Those that are put off go first when their turn comes. The whole picture has had its own stage."""
+        is_put_off = is_due & is_put_off & (self._eagerness < math.inf)
         self._waited_s[is_put_off] = _MAX_GAP_S
-        return [Probe(Region(*tile), True) for tile in self._tiles[1:][~is_put_off[1:]]]
+        return [Probe(Region(*tile), True) for tile in self._tiles[1:][(is_due & ~is_put_off)[1:]]]
 
     def _beside(self, known: Sequence[Appearance], count: int) -> list[Region]:
         """Guesses at others in the same crowd: nearby or farther off, with their heads at about the same level."""
@@ -195,7 +221,7 @@ class Search:
                 regions.append(Region(x_px, y_px, side_px))
         return regions
 
-    def _interest(self, moving: Array, scale: float, lost: Sequence[Region]) -> Array:
+    def _interest(self, moving: Array, scale: float, known: Sequence[Appearance], lost: Sequence[Region]) -> Array:
         """Each tile's priority for each second that it has waited."""
         centres = self._tiles[:, :2]
         halves = self._tiles[:, 2:3] / 2
@@ -205,10 +231,11 @@ class Search:
         sums = cv2.integral(moving)
         motion = (sums[y1, x1] - sums[y0, x1] - sums[y1, x0] + sums[y0, x0]) / ((x1 - x0) * (y1 - y0) + 1)
         losses = sum((abs(centres - region[:2]) < halves).all(1) for region in lost)
-        return np.asarray(
-            halves[:, 0] ** _SIZE_EXPONENT
-            * (1 + _MOTION_GAIN * (motion / _FULL_MOTION).clip(max=1) + _LOSS_GAIN * losses)
-        )
+        gains = 1 + _MOTION_GAIN * (motion / _FULL_MOTION).clip(max=1) + _LOSS_GAIN * losses
+        if _is_crowd(known):
+            heads_px = np.array([person.spine_px[0, 1] for person in known])
+            gains = gains * np.where((abs(centres[:, 1:] - heads_px) < halves).any(1), 1, _HEADLESS_GAIN)
+        return np.asarray(halves[:, 0] ** _SIZE_EXPONENT * gains)
 
 
 def try_probe(
@@ -220,7 +247,7 @@ def try_probe(
     rejected: Sequence[Region],
 ) -> Findings:
     """People who are not among `known`, and whom the landmark network also takes for people."""
-    image = frame.image
+    image = frame.pixels
     people: list[Appearance] = []
     figures = [person.figure for person in known]
     failed = []
@@ -245,6 +272,19 @@ def try_probe(
 def _has_face(face_px: Array, people: Sequence[Appearance]) -> bool:
     return any(
         math.dist(person.sighting.landmarks[0, PIXEL], face_px) < SAME_FACE * person.side_px for person in people
+    )
+
+
+def _is_crowd(known: Sequence[Appearance]) -> bool:
+    sides_px = sorted(person.side_px for person in known)
+    return any(larger < CROWD_SIZES * smaller for smaller, larger in pairwise(sides_px))
+
+
+def _is_too_small(region: Region, known: Sequence[Appearance]) -> bool:
+    """Whether it is as low in the picture as someone, and so as near, and yet much smaller: a ball or a foot."""
+    return any(
+        region.side_px < _MIN_SIZE_BESIDE * person.side_px and region.y_px > person.sighting.region.y_px
+        for person in known
     )
 
 

@@ -61,6 +61,8 @@ class CornerTracker:
         time_s = frame.time_s
         boxes = np.reshape(people_px, (-1, 4)) / max(image.shape) + np.repeat((-1, 1), 2) * _PEOPLE_MARGIN_PX * PIXEL
         is_stale = abs(time_s - self._key_s) >= STILL_KEY_S
+        if len(self._corners) < MIN_CORNERS and abs(time_s - self._key_s) < KEY_S:  # Too few to be worth following.
+            return None
         if not is_stale and self._are_unmoved(image, boxes):
             self._velocity[:] = 0
             return None
