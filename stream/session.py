@@ -76,8 +76,8 @@ class Session:
             return
         solver = OnlineSolver(self.solving)
         with closing(self._observe(self._framer.frames(keeps_uncut=True))) as observations:
-            for observation, image in observations:
-                yield self._framer.whole_result(replace(solver.step(observation), image=image))
+            for observation, frame in observations:
+                yield self._framer.whole_result(replace(solver.step(observation), image=frame and frame.image))
 
     def can_continue(self, folder: Path) -> bool:
         """Whether `folder` holds observations of this input, by this release, with these observing settings."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...engines.models import Models
 from ...engines.vision.landmarker import Sighting
-from ...scene.arrays import Array, Image
+from ...scene.arrays import Array
 from ...scene.skeleton import KeypointLayout
 from ...trackers.camera.shots import CameraEvidence, KnownLens, ShotTracker
 from ..observation import Column, Observation, Sightings
@@ -43,8 +43,8 @@ class Run(NamedTuple):
 
 class Observed(NamedTuple):
     observation: Observation
-    image: Image | None
-    """Online, the frame's picture, for whoever shows the results."""
+    frame: Frame | None
+    """Online, for whoever shows the results."""
 
 
 class PeopleObserver(ABC):
@@ -102,7 +102,7 @@ class PeopleObserver(ABC):
 
     def _observed(self, frame: Frame, camera: CameraEvidence, people: Sightings) -> Observed:
         observation = Observation(frame.number, frame.time_s, camera, people)
-        return Observed(observation, frame.image if self._run.online else None)
+        return Observed(observation, frame if self._run.online else None)
 
 
 def _box_with_hair(person: Sighting) -> Array:

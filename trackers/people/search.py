@@ -10,7 +10,6 @@ person's shape, and in a crowd the spaces beside those already found, go straigh
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 import cv2
@@ -26,17 +25,15 @@ from .association import is_person
 from .background import Background
 
 RUNS_PER_S = (10.0, 1.0, 5.0)
-CROWD_RUNS_PER_S = 22.0
-"""Network runs earned a second with nobody in view, one person and two; and for each further one, since in a crowd
-there are always more, half hidden."""
+CROWD_RUNS_PER_S = 35.0
+"""Network runs earned a second with nobody in view, one person and two; and for each further one's worth, since in a
+crowd there are always more, half hidden."""
 STIRRED_RUNS_PER_S = 4.0
 STIRRED_SHARE = 0.01
 """This many more are earned while this share of the picture moves unexplained."""
 VAIN_GUESSES = 10
 MIN_HOPE = 0.25
 """Those are halved once this many guesses in a row have found nobody, as among leaves, and fall to this share."""
-CROWD_SIZES = 1.8
-"""People are a crowd if their sizes are within this factor. Someone with onlookers far behind is none."""
 MIN_RUNS_PER_S = 6.0
 RUNS_PER_FRAME = (1.0, 0.1, 0.9)
 """The most that is earned in one frame, unless that comes to less than `MIN_RUNS_PER_S`."""
@@ -150,7 +147,7 @@ class Search:
         hope = max(1 / (1 + self._vain_guesses / VAIN_GUESSES), MIN_HOPE)
         stirred = hope * STIRRED_RUNS_PER_S * min(self._background.moving_share / STIRRED_SHARE, 1)
         listed = min(len(known), len(RUNS_PER_S) - 1)
-        further = len(known) - listed if _is_crowd(known) else 0
+        further = max(_crowd_size(known) - listed, 0)
         runs_per_s = RUNS_PER_S[listed] + CROWD_RUNS_PER_S * further + stirred
         wanted = self._eagerness * runs_per_s * max(gap_s, 1e-6)
         nobody, one, each = RUNS_PER_FRAME
@@ -232,7 +229,7 @@ class Search:
         motion = (sums[y1, x1] - sums[y0, x1] - sums[y1, x0] + sums[y0, x0]) / ((x1 - x0) * (y1 - y0) + 1)
         losses = sum((abs(centres - region[:2]) < halves).all(1) for region in lost)
         gains = 1 + _MOTION_GAIN * (motion / _FULL_MOTION).clip(max=1) + _LOSS_GAIN * losses
-        if _is_crowd(known):
+        if _crowd_size(known) > len(RUNS_PER_S) - 1:
             heads_px = np.array([person.spine_px[0, 1] for person in known])
             gains = gains * np.where((abs(centres[:, 1:] - heads_px) < halves).any(1), 1, _HEADLESS_GAIN)
         return np.asarray(halves[:, 0] ** _SIZE_EXPONENT * gains)
@@ -275,9 +272,10 @@ def _has_face(face_px: Array, people: Sequence[Appearance]) -> bool:
     )
 
 
-def _is_crowd(known: Sequence[Appearance]) -> bool:
-    sides_px = sorted(person.side_px for person in known)
-    return any(larger < CROWD_SIZES * smaller for smaller, larger in pairwise(sides_px))
+def _crowd_size(known: Sequence[Appearance]) -> float:
+    """Each counts by their size against the largest, since someone with onlookers far behind is no crowd."""
+    sides_px = [person.side_px for person in known]
+    return sum(sides_px) / max(sides_px, default=1)
 
 
 def _is_too_small(region: Region, known: Sequence[Appearance]) -> bool:
