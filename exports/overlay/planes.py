@@ -11,7 +11,7 @@ from av.video.reformatter import ColorRange
 from ...scene.arrays import Array, Image, kernel
 from ...scene.camera import Camera
 from ...stream.sources import hdr
-from ...stream.sources.decoded import DecodedFrame
+from ...stream.sources.decoded import DecodedFrame, rgb_from_yuv
 from ...trackers.frame import Frame, turned
 
 BT709 = 1
@@ -20,7 +20,6 @@ _BT2020 = 9
 """FFmpeg's numbers for the matrices. OpenCV converts with the second, at seven times FFmpeg's speed."""
 _MATRICES = {BT709: BT709, 2: BT601, 5: BT601, BT601: BT601, _BT2020: _BT2020}
 """For each number that a frame may state. One that states none, which is 2, is read as BT.601 everywhere here."""
-_LUMA_SHARES = {BT709: (0.2126, 0.7152, 0.0722), BT601: (0.299, 0.587, 0.114), _BT2020: (0.2627, 0.678, 0.0593)}
 _SPANS = np.array([219, 224, 224]) / 255
 _BLACK = np.array([16, 128, 128])
 _FULL_RANGE_OFFSETS = _BLACK - _SPANS * (0, 128, 128)
@@ -111,9 +110,7 @@ def _fitted(image: Image, size_px: tuple[int, int]) -> Image:
 @cache
 def _from_rgb(matrix: int) -> Array:
     """(3, 3) to Y, U and V, less `_BLACK`."""
-    luma = np.array(_LUMA_SHARES[matrix])
-    blue, red = (np.eye(3)[[2, 0]] - luma) / (2 - 2 * luma[[2, 0], None])
-    return np.asarray(_SPANS[:, None] * [luma, blue, red])
+    return np.linalg.inv(rgb_from_yuv(matrix, False)[:, :3])
 
 
 @cache

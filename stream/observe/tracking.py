@@ -7,6 +7,7 @@ from concurrent.futures import Future
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from threading import Semaphore
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,7 @@ from ..parts import parts_for
 from ..parts.part import InView
 from ..parts.silhouette import SilhouettePart
 from ..sources.files import Frame
+from ..sources.live import LiveSource
 from ..threads import peeking
 from .hindsight import Hindsight, Moment
 from .observer import Observed, PeopleObserver, Run
@@ -81,6 +83,8 @@ class TrackingObserver(PeopleObserver):
         sees_more = run.models.engine.sees_pictures or not all(isinstance(part, SilhouettePart) for part in self._parts)
         if run.online or sees_more:
             self._pace = self._pace._replace(round_s=0.0)
+        self._hurries = isinstance(run.source, LiveSource) and bool(self._pace.slack)
+        """Whether a frame gets one run of the network for each core, and does not wait for the search."""
         self._follower = Follower(run.models.landmarker, self._pace)
         self._hindsight = Hindsight(
             self._follower,
@@ -162,6 +166,7 @@ class TrackingObserver(PeopleObserver):
         self._size_px = size_px
         eagerness = math.inf if self._run.source.frame_count == 1 else self._pace.search
         self._search = Search(size_px, self._detector.needs_tiles, eagerness)
+        self._searching: Future[list[Findings]] | None = None
         return after_cut
 
     def _end_shot(self) -> Iterator[Observed]:
@@ -174,33 +179,42 @@ class TrackingObserver(PeopleObserver):
         followed = self._follow(read.frame, is_round, {})
         if followed or is_round:
             self._watch_all()
-        tracks = self._associator.tracks.values()
-        known = [person for track in tracks if (person := track.expected(time_s))]
-        lost = [track.region_at(time_s) for track in tracks if track.lost]
-        probes = self._stopwatch.call("search", self._search.probes, time_s, known, lost, is_round)
-        searches = self._try(probes, read.frame, known)
+        known = list(self._expected(time_s).values())
+        is_put_off = self._hurries and known
+        searches = [] if is_put_off else self._try(self._probes(time_s, known, is_round), read.frame, known)
         if read.is_first:  # Whoever larger tiles have shown need not be made out again in the smaller ones.
             for stage in self._search.first_stages:
                 known = distinct(known + [person for search in searches for person in search.result().people])
                 searches += self._try(stage(known), read.frame, known)
         return _Started(read, is_round, followed, searches, skipped)
 
+    def _expected(self, time_s: float) -> dict[int, Appearance]:
+        return {i: person for i, track in self._associator.tracks.items() if (person := track.expected(time_s))}
+
+    def _probes(self, time_s: float, known: list[Appearance], is_round: bool) -> list[Probe]:
+        lost = [track.region_at(time_s) for track in self._associator.tracks.values() if track.lost]
+        return self._stopwatch.call("search", self._search.probes, time_s, known, lost, is_round)
+
+    def _attempts(self, probes: list[Probe], frame: Frame, known: list[Appearance]) -> list[Callable[[], Findings]]:
+        rest = frame, self._detector, self._run.models.landmarker, known, self._search.rejected
+        return [partial(self._stopwatch.call, "search", try_probe, probe, *rest) for probe in probes]
+
     def _try(self, probes: list[Probe], frame: Frame, known: list[Appearance]) -> list[Future[Findings]]:
-        networks = self._detector, self._run.models.landmarker
-        attempts = (partial(try_probe, probe, frame, *networks, known, self._search.rejected) for probe in probes)
-        return [self._pool.submit(self._stopwatch.call, "search", attempt) for attempt in attempts]
+        return [self._pool.submit(attempt) for attempt in self._attempts(probes, frame, known)]
 
     def _follow(
         self, frame: Frame, is_round: bool, already: dict[int, Future[Appearance]]
     ) -> dict[int, Future[Appearance]]:
         due = self._associator.due(frame.time_s, is_round, self._pace.patience, besides=already)
-        return already | {track_id: self._look(frame, track_id) for track_id in due}
+        runs = Semaphore(self._run.models.parallel_calls) if self._hurries else None
+        in_turn = sorted(due, key=lambda i: _run_s(due[i])) if runs else due
+        return already | {track_id: self._look(frame, track_id, runs) for track_id in in_turn}
 
-    def _look(self, frame: Frame, track_id: int) -> Future[Appearance]:
+    def _look(self, frame: Frame, track_id: int, runs: Semaphore | None = None) -> Future[Appearance]:
         time_s = frame.time_s
         track = self._associator.tracks[track_id]
         aim = track.expected(time_s), track.region_at(time_s), self._associator.figures(time_s, track_id)
-        job = partial(self._follower.follow, frame, *aim)
+        job = partial(self._follower.follow, frame, *aim, runs)
         return self._pool.submit(self._stopwatch.call, "landmarks", job)
 
     def _caught_up(self, frame: Frame, track_id: int, person: Appearance) -> Appearance:
@@ -226,10 +240,14 @@ class TrackingObserver(PeopleObserver):
         # Someone may have been found since this frame was started.
         followed = self._follow(frame, started.is_round, started.followed)
         found = [self._caught_up(frame, track_id, future.result()) for track_id, future in followed.items()]
-        for findings in (future.result() for future in started.searches):
+        searched = [future.result() for future in started.searches]
+        if self._searching and self._searching.done():
+            searched += self._searching.result()
+            self._searching = None
+        for findings in searched:
             self._search.report(findings, time_s)
             found += findings.people
-        expected = {i: person for i, track in self._associator.tracks.items() if (person := track.expected(time_s))}
+        expected = self._expected(time_s)
         passed = {i: person for i, person in expected.items() if i not in followed}
         people = self._stopwatch.call("association", self._associator.update, frame, found, passed)
         if self._run.source.frame_count == 1:
@@ -240,7 +258,15 @@ class TrackingObserver(PeopleObserver):
         self._hindsight.hold(Moment(frame, camera, started.is_round, started.skipped, people, in_view, rows))
         for track_id in people:
             self._hindsight.join(track_id, was_in_view=track_id in expected)
-        yield from self._release(all_of_them=self._run.online)
+        released = list(self._release(all_of_them=self._run.online))
+        if self._hurries and expected and not self._searching:
+            self._search_behind(frame, list(in_view.values()))
+        yield from released
+
+    def _search_behind(self, frame: Frame, known: list[Appearance]) -> None:
+        """On one core, while this frame is solved and the next is awaited. A later frame takes up the findings."""
+        if attempts := self._attempts(self._probes(frame.time_s, known, True), frame, known):
+            self._searching = self._pool.submit(lambda: [attempt() for attempt in attempts])
 
     def _watch_later(self, frame: Frame, people: list[Appearance], after_cut: bool) -> Callable[[], CameraEvidence]:
         """Watching the scene is put off until this thread has a network to wait for, or the evidence is wanted."""
@@ -273,22 +299,31 @@ class TrackingObserver(PeopleObserver):
             by_id = dict(zip(by_id, map(outvoted, by_id.values(), keypoints), strict=True))
         sightings = self._sightings(frame, by_id, self._associator.posters)
         in_view = InView(frame, list(people.values()), [tracks[track_id] for track_id in people], is_second_look)
+        self._await_parts(math.inf)
         for part in self._parts:
-            if job := self._stopwatch.call(part.name, part.observe, in_view, sightings, self._pool):
-                self._part_jobs.append((frame.number, job))
+            for job in part.jobs(in_view, sightings):
+                self._part_jobs.append((frame.number, self._pool.submit(self._stopwatch.call, part.name, job)))
         return sightings
+
+    def _await_parts(self, up_to_frame: float) -> None:
+        while self._part_jobs and self._part_jobs[0][0] <= up_to_frame:
+            self._part_jobs.popleft()[1].result()
 
     def _release(self, all_of_them: bool) -> Iterator[Observed]:
         for moment in self._hindsight.released(all_of_them):
             yield from moment.skipped
-            while self._part_jobs and self._part_jobs[0][0] <= moment.frame.number:
-                self._part_jobs.popleft()[1].result()
+            self._await_parts(moment.frame.number)
             tables = [
                 *moment.sightings,
                 self._sightings(moment.frame, bridged) if (bridged := moment.bridged()) else self.nobody,
             ]
             people = replace(self.nobody, records=np.concatenate([table.records for table in tables]))
             yield self._observed(moment.frame, moment.camera(), people)
+
+
+def _run_s(track: Track) -> float:
+    """When the landmark network last saw the person."""
+    return track.appearance.anchor.time_s if track.appearance.anchor else -math.inf
 
 
 def _with_ends(reads: Iterator[_Read]) -> Iterator[_Read]:

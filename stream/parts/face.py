@@ -1,8 +1,8 @@
 """Expressions, gaze and a finer turn of the head, from MediaPipe's face and iris networks."""
 
-from collections.abc import Sequence
-from concurrent.futures import Executor
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -19,7 +19,7 @@ from ...trackers.people.association import MAX_GAP_S
 from ...trackers.people.face import FaceTrack
 from ...trackers.people.track import Track
 from ..observation import Column, Sightings
-from .part import InView, Part
+from .part import InView, Job, Part
 
 FACE_READINGS = Column("face_readings", "f2", (len(EXPRESSIONS),))
 FACE_TURN = Column("face_R_view_head", "f4", (3, 3))
@@ -45,22 +45,23 @@ class FacePart(Part):
         self._followed: WeakKeyDictionary[Track, FaceTrack] = WeakKeyDictionary()
         self._expressions: dict[int, Expressions] = {}
 
-    def observe(self, in_view: InView, sightings: Sightings, pool: Executor) -> None:
+    def jobs(self, in_view: InView, sightings: Sightings) -> Iterator[Job]:
         frame = in_view.frame
         network = self._models.face_landmarker
-        looking = {}
+
+        def look(followed: FaceTrack, n: int) -> None:
+            if face := followed.look(network, frame.image, in_view.people[n].sighting, frame.time_s):
+                eyes_px = np.array([network.eye(frame.image, face, side) for side in (0, 1)])
+                R_view_head, readings = self._models.expression(face.points_px, eyes_px)
+                sightings.column(FACE_READINGS)[n] = readings
+                sightings.column(FACE_TURN)[n] = R_view_head
+                sightings.column(FACE_CENTRE)[n] = face.region[:2]
+                sightings.column(FACE_SCORE)[n] = face.score * np.interp(-R_view_head[2, 2], FRONTAL_COSINES, (0, 1))
+
         for n, (person, track) in enumerate(zip(in_view.people, in_view.tracks, strict=True)):
             followed = self._followed.setdefault(track, FaceTrack())
             if followed.is_due(person.sighting, frame.time_s):
-                looking[n] = pool.submit(followed.look, network, frame.image, person.sighting, frame.time_s)
-        faces = {n: face for n, future in looking.items() if (face := future.result())}
-        eyes = {n: [pool.submit(network.eye, frame.image, face, side) for side in (0, 1)] for n, face in faces.items()}
-        for n, face in faces.items():
-            R_view_head, readings = self._models.expression(face.points_px, np.array([eye.result() for eye in eyes[n]]))
-            sightings.column(FACE_READINGS)[n] = readings
-            sightings.column(FACE_TURN)[n] = R_view_head
-            sightings.column(FACE_CENTRE)[n] = face.region[:2]
-            sightings.column(FACE_SCORE)[n] = face.score * np.interp(-R_view_head[2, 2], FRONTAL_COSINES, (0, 1))
+                yield partial(look, followed, n)
 
     def refine(self, track: BodyTrack, sightings: Sightings, cameras: Sequence[Camera], swapped: Array) -> BodyTrack:
         scores = sightings.column(FACE_SCORE)

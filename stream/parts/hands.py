@@ -1,8 +1,8 @@
 """Wrists and fingers, from MediaPipe's hand network."""
 
-from collections.abc import Sequence
-from concurrent.futures import Executor
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -17,7 +17,7 @@ from ...scene.skeleton import BODY_JOINTS, JOINTS, LANDMARKS, indices
 from ...trackers.people.hands import HandTrack
 from ...trackers.people.track import Track
 from ..observation import Column, Sightings
-from .part import InView, Part
+from .part import InView, Job, Part
 
 HAND_LANDMARKS = Column("hand_landmarks", "f4", (2, hand_landmarker.POINTS, hand_landmarker.COLUMNS))
 HAND_SCORES = Column("hand_scores", "f4", (2,))
@@ -37,18 +37,19 @@ class HandsPart(Part):
         self._fitter = hand_fitter(models.engine.body)  # Refuses a body without fingers before any work is done.
         self._followed: WeakKeyDictionary[Track, tuple[HandTrack, HandTrack]] = WeakKeyDictionary()
 
-    def observe(self, in_view: InView, sightings: Sightings, pool: Executor) -> None:
+    def jobs(self, in_view: InView, sightings: Sightings) -> Iterator[Job]:
         frame = in_view.frame
         network = self._models.hand_landmarker
-        looking = {}
+
+        def look(hand: HandTrack, n: int, side: int) -> None:
+            if found := hand.look(network, frame.image, in_view.people[n].sighting, frame.time_s):
+                sightings.column(HAND_LANDMARKS)[n, side] = found.landmarks
+                sightings.column(HAND_SCORES)[n, side] = found.score
+
         for n, (person, track) in enumerate(zip(in_view.people, in_view.tracks, strict=True)):
             for side, hand in enumerate(self._followed.setdefault(track, (HandTrack(0), HandTrack(1)))):
                 if hand.is_due(person.sighting, frame.size_px, frame.time_s):
-                    looking[n, side] = pool.submit(hand.look, network, frame.image, person.sighting, frame.time_s)
-        for place, future in looking.items():
-            if found := future.result():
-                sightings.column(HAND_LANDMARKS)[place] = found.landmarks
-                sightings.column(HAND_SCORES)[place] = found.score
+                    yield partial(look, hand, n, side)
 
     def refine(self, track: BodyTrack, sightings: Sightings, cameras: Sequence[Camera], swapped: Array) -> BodyTrack:
         true_sides = np.arange(len(sightings))[:, None], swapped[:, _WRISTS] ^ np.arange(2)

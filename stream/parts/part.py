@@ -1,7 +1,6 @@
 """The interface of a part."""
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import Executor, Future
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from ...engines.engine import Evidence
@@ -12,6 +11,8 @@ from ...trackers.people.appearance import Appearance
 from ...trackers.people.track import Track
 from ..observation import Column, Sightings
 from ..sources.files import Frame
+
+Job = Callable[[], None]
 
 
 class InView(NamedTuple):
@@ -32,9 +33,10 @@ class Part:
     columns: tuple[Column, ...]
     """What it observes. Its results go in `scene.results.frames.PART_COLUMNS`."""
 
-    def observe(self, in_view: InView, sightings: Sightings, pool: Executor) -> Future[None] | None:
-        """Fill the part's columns of `sightings`. Networks may be run on `pool`, and one job left running there."""
-        return None
+    def jobs(self, in_view: InView, sightings: Sightings) -> Iterable[Job]:
+        """What it takes to fill the part's columns of `sightings`. All are run side by side, and end before it is
+        asked again."""
+        return ()
 
     def guess_shapes(
         self, sightings: Sightings, evidence_of: Callable[[Sightings], Evidence]

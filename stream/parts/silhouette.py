@@ -1,7 +1,7 @@
 """The widths of trunk and limbs in the landmark network's silhouette, which show a person's shape."""
 
-from collections.abc import Callable
-from concurrent.futures import Executor, Future
+from collections.abc import Callable, Iterator
+from functools import partial
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -14,7 +14,7 @@ from ...scene.arrays import Array
 from ...trackers.frame import Frame
 from ...trackers.people.track import Track
 from ..observation import Column, Sightings
-from .part import InView, Part
+from .part import InView, Job, Part
 
 WIDTHS_PX = Column("silhouette_widths_px", "f2", silhouette.SHAPE)
 AGES_S = (0.0, 0.3, 0.7, 1.2, 2.0, 3.0, 5.0, 8.0)
@@ -29,7 +29,7 @@ class SilhouettePart(Part):
         self._models = models
         self._counts: WeakKeyDictionary[Track, int] = WeakKeyDictionary()
 
-    def observe(self, in_view: InView, sightings: Sightings, pool: Executor) -> Future[None] | None:
+    def jobs(self, in_view: InView, sightings: Sightings) -> Iterator[Job]:
         """Only the first person who is due is measured, since the mask costs a further run of the network."""
         frame, people, tracks, is_second_look = in_view
         for n, (person, track) in enumerate(zip(people, tracks, strict=True)):
@@ -38,8 +38,8 @@ class SilhouettePart(Part):
             overlapped = (person.overlaps(other) for other in people if other is not person)
             if is_due and silhouette.is_measurable(person.sighting) and not any(overlapped):
                 self._counts[track] = count + 1
-                return pool.submit(self._measure, frame, person.sighting, sightings.column(WIDTHS_PX)[n])
-        return None
+                yield partial(self._measure, frame, person.sighting, sightings.column(WIDTHS_PX)[n])
+                return
 
     def _measure(self, frame: Frame, sighting: Sighting, widths_px: Array) -> None:
         widths_px[:] = silhouette.measure_silhouette(self._models.landmarker, frame.pixels, sighting)

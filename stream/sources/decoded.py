@@ -119,7 +119,7 @@ class DecodedFrame(Frame):
         return np.column_stack([steps, origin + steps.sum(1) / 2])
 
     def _rgb(self, planes: Sequence[Array]) -> Image:
-        rgb: Array = cv2.transform(self._in_8_bits(cv2.merge(planes)), _rgb_from_yuv(*self._coding))
+        rgb: Array = cv2.transform(self._in_8_bits(cv2.merge(planes)), rgb_from_yuv(*self._coding))
         return hdr.to_standard_range(rgb, self._transfer) if self._transfer in hdr.TRANSFERS else rgb
 
     @property
@@ -158,7 +158,7 @@ def _planes(picture: av.VideoFrame) -> list[Array]:
 
 
 @cache
-def _rgb_from_yuv(colour_space: int, is_full_range: bool) -> Array:
+def rgb_from_yuv(colour_space: int, is_full_range: bool) -> Array:
     """(3, 4) for 8-bit levels."""
     red, blue = _LUMA_SHARES.get(colour_space, _BT601_SHARES)
     luma = np.array([red, 1 - red - blue, blue])

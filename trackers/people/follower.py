@@ -5,6 +5,7 @@ The limits are in rough metres on the person. They were chosen on rendered clips
 
 import math
 from collections.abc import Iterator, Sequence
+from threading import Semaphore
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,8 @@ CARRY_S = 0.5
 CARRY_M = 0.08
 """Landmarks are carried forward until the shares used of this time, and of this move of one joint against the rest,
 add up to 1."""
+HURRY_S = 0.075
+"""Live, when a frame's runs of the network are spent, landmarks are carried for this long however they move."""
 AGREE_M = 0.05
 """With hindsight, flow from the two ends of a gap must bring each joint this close together."""
 SPAN_M = 0.25
@@ -72,14 +75,21 @@ class Follower:
         self._pace = pace
 
     def follow(
-        self, frame: Frame, expected: Appearance | None, region: Region, figures: Sequence[Figure]
-    ) -> Appearance:
-        """The person who is `expected`, unless they are lost, and who should be in `region`."""
+        self, frame: Frame, expected: Appearance | None, region: Region, figures: Sequence[Figure],
+        runs: Semaphore | None = None,
+    ) -> Appearance:  # fmt: skip
+        """The person who is `expected`, unless they are lost, and who should be in `region`.
+
+        `runs` counts the runs of the network that a live frame has left.
+        """
         if not self._pace.slack:
             return Appearance.of(self._landmarker(frame.pixels, region, figures), frame.pixels)
         if expected and expected.anchor:
             slack = self._slack(frame, expected.side_px, figures)
-            if carried := _carried(expected.anchor, frame, expected.sighting, slack):
+            carried, is_trusted = _carried(expected.anchor, frame, expected.sighting, slack)
+            if not is_trusted and runs and not runs.acquire(blocking=False):
+                is_trusted = abs(frame.time_s - expected.anchor.time_s) < HURRY_S
+            if carried and is_trusted:
                 return Appearance.dressed(carried, frame.size_px, expected.colours, expected.anchor)
         sighting = self._landmarker(frame.pixels, region, figures)
         if expected and sighting.score >= MIN_SCORE and aim_miss(region, sighting.region) > _SECOND_PASS_AIMS * AIM:
@@ -136,18 +146,18 @@ class Follower:
         return self._pace.slack * by_size * math.sqrt(max(crowd / UNCROWDED, 1))
 
 
-def _carried(anchor: Anchor, frame: Frame, expected: Sighting, slack: float) -> Sighting | None:
-    """The anchor's sighting as flow moves it, if that can be trusted."""
+def _carried(anchor: Anchor, frame: Frame, expected: Sighting, slack: float) -> tuple[Sighting | None, bool]:
+    """The anchor's sighting as flow moves it, unless the person is no longer there; and whether it can be trusted."""
     aged = abs(frame.time_s - anchor.time_s) / (CARRY_S * math.sqrt(slack))
     if aged >= 1 or anchor.shown.sum() < _MIN_JOINTS:
-        return None
+        return None, False
     moves_px, matches = anchor.flow(frame, _joints_px(expected) - _joints_px(anchor.sighting))
-    if not matches[anchor.shown].all():
-        return None
+    if 2 * matches[anchor.shown].sum() < anchor.shown.sum():
+        return None, False
     common_px = _middle(moves_px[anchor.shown])
     moves_px[~anchor.shown] = common_px
     move_m = _lengths(moves_px - common_px).max() * REGION_M / anchor.sighting.region.side_px
-    return moved(anchor.sighting, moves_px) if aged + move_m / (CARRY_M * slack) < 1 else None
+    return moved(anchor.sighting, moves_px), bool(matches[anchor.shown].all() and aged + move_m / (CARRY_M * slack) < 1)
 
 
 def _met(first: _End, last: _End, predicted: Sighting, frame: Frame, slack: float) -> Sighting | None:
