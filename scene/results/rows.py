@@ -1,6 +1,7 @@
 """Result rows (`frames.row_type`): building them from body tracks, and reading them back."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from ..storage import Scratch, unload_pages, windows
 from .frames import PART_COLUMNS, row_type
 
 _CHUNK_ROWS = 256
+_END_M = 0.03
 
 
 def posed(rows: Array) -> Bodies:
@@ -28,7 +30,16 @@ def by_track(track_ids: Array) -> list[Array]:
 
 
 def height_m(body: BodyModel, betas: Array) -> float:
-    return float(np.ptp(body.rest_vertices(betas)[:, 1]))
+    ends_m = _ends_m(body)
+    return float(np.ptp(ends_m[0] + betas @ ends_m[1:]))
+
+
+@cache
+def _ends_m(body: BodyModel) -> Array:
+    """(1 + betas, n) the heights of the vertices about the soles and the crown, and their change with each beta."""
+    y = body.template[:, 1]
+    ends = (y < y.min() + _END_M) | (y > y.max() - _END_M)
+    return np.vstack([y[ends], body.shape_dirs[:, ends, 1]])
 
 
 def rows_of(
