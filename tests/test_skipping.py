@@ -1,6 +1,7 @@
 """Running the landmark network only when the picture calls for it."""
 
 import copy
+from contextlib import closing
 from unittest.mock import patch
 
 import cv2
@@ -12,8 +13,11 @@ from livemesh.engines.vision.landmarker import PIXEL, Landmarker
 from livemesh.scene.region import Region
 from livemesh.stream import Settings, capture
 from livemesh.stream.observe import hindsight
+from livemesh.stream.session import Session
+from livemesh.stream.sources.live import LiveSource
 from livemesh.trackers.camera.motion.corners import CornerTracker
 from livemesh.trackers.frame import Frame
+from livemesh.trackers.people import follower
 from livemesh.trackers.people.background import Background
 from livemesh.trackers.people.flow import JOINTS, Anchor, moved
 
@@ -88,3 +92,29 @@ def test_a_pan_that_is_known_is_no_motion_but_at_the_new_edge(demo_frames, knows
         background.update(frame, [], found if knows_the_pan else None)
     assert (background.moving[5:-5, 5:-20].mean() < 0.002) == knows_the_pan
     assert background.moving[:, -5:].all() == knows_the_pan
+
+
+def test_live_people_take_turns_at_the_network_and_a_newcomer_is_still_found(models, base_frames):
+    alone = np.hstack([base_frames[0], cv2.blur(base_frames[0], (81, 81))])
+    pictures = [alone, *(np.hstack([frame, frame]) for frame in [*base_frames, *base_frames[::-1], *base_frames])]
+
+    def walk(cores):
+        """The rows of the last frames, and how many of their sightings the network made."""
+        own, source, rows = copy.copy(models), LiveSource("camera"), []
+        own.parallel_calls = cores
+        source.put(pictures[0].copy, 0)
+        with (
+            patch.object(follower, "Anchor", wraps=Anchor) as anchors,
+            closing(Session(source, Settings(fov_deg=50, max_people=2), own).frames()) as results,
+        ):
+            for n, (picture, result) in enumerate(zip(pictures[1:], results, strict=False), 1):
+                source.put(picture.copy, n / 30)
+                rows.append(result.rows)
+                if n == len(pictures) - 21:
+                    anchors.reset_mock()
+        return np.concatenate(rows[-20:]), anchors.call_count
+
+    (hurried, few), (unhurried, many) = walk(cores=1), walk(cores=2)
+    assert hurried["track_id"].tolist() == [0, 1] * 20
+    assert few < 0.8 * many
+    assert pose_gap_m(hurried, unhurried) < 0.03
