@@ -108,3 +108,14 @@ def test_live_error_is_well_under_mediapipe_s(shared, models, tmp_path):
     assert scores["found"] >= 95
     assert scores["mpjpe"] <= 0.7 * MEDIAPIPE_MM["lab_walk"][0]
     assert scores["pa"] <= 0.7 * MEDIAPIPE_MM["lab_walk"][1]
+
+
+def test_a_somersault_turns_over(shared, run):
+    motion = run(shared / "clips/park_acrobatics/video.mp4")
+    rows = motion.rows[motion.rows["track_id"] == 0]
+    rows = rows[(rows["frame"] >= 150) & (rows["frame"] < 190)]
+    x, y = (rows["keypoints2d"][:, 5:7] - rows["keypoints2d"][:, 11:13]).sum(1).T
+    turned_deg = np.degrees(np.unwrap(np.arctan2(x, -y)))
+    assert len(rows) == 40
+    assert 300 < turned_deg[-1] - turned_deg[0] < 400
+    assert np.median(rows["confidence"]) > 0.4

@@ -4,6 +4,8 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import pairwise
 
 from ...engines.vision.landmarker import Sighting
 from ...trackers.camera.shots import CameraEvidence
@@ -12,6 +14,7 @@ from ...trackers.people.association import is_another
 from ...trackers.people.follower import Follower, Passed
 from ...trackers.people.pace import Pace
 from ...trackers.people.track import MAX_COST, Track
+from ...trackers.people.turnover import is_clear, leans, looked_again, may_have_turned_over
 from ..observation import Sightings
 from ..sources.files import Frame
 from .observer import Observed
@@ -19,10 +22,12 @@ from .observer import Observed
 LOOKBACK_S = 3.0
 LOOKBACK_BYTES = 120_000_000
 """Frames are held this long, so that someone who is found late can be followed back through them."""
+TURNOVER_BYTES = 300_000_000
+"""The limit while a second look may need the oldest frame."""
 LOOKBACK_GAP_S = 0.3
 """Someone is followed past a loss that is no longer than this."""
 
-Bridge = Future[dict[int, Sighting]]
+Bridge = Future[dict[int, Sighting | None]]
 """One person's sightings in a gap, by frame number."""
 
 
@@ -41,14 +46,17 @@ class Moment:
     """The sighted, and the others as they are expected to be."""
     sightings: list[Sightings]
     bridges: dict[int, Bridge] = field(default_factory=dict)
+    second_looks: dict[int, Bridge] = field(default_factory=dict)
+    """These overrule both the sightings and the bridges."""
 
     def others(self, track_id: int) -> list[Appearance]:
         return [person for i, person in self.in_view.items() if i != track_id]
 
-    def bridged(self) -> dict[int, Sighting]:
-        """Waits for the sightings that were added between others."""
-        found = ((i, bridge.result().get(self.frame.number)) for i, bridge in self.bridges.items())
-        return {i: sighting for i, sighting in found if sighting and i not in self.sighted}
+    def revised(self) -> dict[int, Sighting | None]:
+        """Waits for the sightings that hindsight adds or replaces. None takes one away."""
+        number = self.frame.number
+        added = {i: bridge.result().get(number) for i, bridge in self.bridges.items() if i not in self.sighted}
+        return added | {i: looks.result()[number] for i, looks in self.second_looks.items() if number in looks.result()}
 
 
 @dataclass(eq=False)
@@ -56,10 +64,11 @@ class Hindsight:
     follower: Follower
     pace: Pace
     max_people: int
-    submit: Callable[[Callable[[], dict[int, Sighting]]], Bridge]
+    submit: Callable[[Callable[[], dict[int, Sighting | None]]], Bridge]
     rows_of: Callable[[Frame, int, Track], Sightings]
     """Observes the parts of a track's person, who has just been sighted in a frame."""
     _held: deque[Moment] = field(default_factory=deque)  # Oldest first.
+    _last_clear_s: dict[int, float] = field(default_factory=dict)
 
     def hold(self, moment: Moment) -> None:
         self._held.append(moment)
@@ -88,11 +97,30 @@ class Hindsight:
         else:
             backwards = Track(newest.sighted[track_id], newest.frame.time_s)
             self._walk(track_id, backwards, newest, passed[::-1], LOOKBACK_GAP_S)
+        if is_clear(newest.sighted[track_id]):
+            self._look_again(track_id)
+
+    def _look_again(self, track_id: int) -> None:
+        """Start on each doubtful stretch that has ended since someone was last clear."""
+        since_s = self._last_clear_s.get(track_id, 0.0)
+        self._last_clear_s[track_id] = self._held[-1].frame.time_s
+        held = [moment for moment in self._held if moment.frame.time_s >= since_s]
+        seen = [moment.sighted.get(track_id) for moment in held]
+        for first, last in pairwise(n for n, person in enumerate(seen) if is_clear(person)):
+            if may_have_turned_over(seen[first : last + 1], [each.frame.time_s for each in held[first : last + 1]]):
+                frames = [Passed(each.frame, each.others(track_id)) for each in held[first : last + 1]]
+                looks = self.submit(partial(looked_again, self.follower, frames, seen[first : last + 1]))
+                for moment in held[first + 1 : last]:
+                    moment.second_looks[track_id] = looks
 
     def _is_overfull(self) -> bool:
         oldest, *newer = self._held
         is_old = self._held[-1].frame.time_s - oldest.frame.time_s > LOOKBACK_S
         is_large = len(self._held) * oldest.frame.held_bytes > LOOKBACK_BYTES
+        if is_large and len(self._held) * oldest.frame.held_bytes < TURNOVER_BYTES:
+            # Someone who leant, and has not been clear since, may be in the middle of a somersault.
+            unclear = (i for i in oldest.sighted if self._last_clear_s.get(i) == oldest.frame.time_s)
+            is_large = not any(leans(moment.sighted.get(i) for moment in self._held) for i in unclear)
         return (is_old or is_large) and any(moment.is_round for moment in newer)
 
     def _since_sighted(self, track_id: int, stop: int) -> tuple[Moment | None, list[Moment]]:

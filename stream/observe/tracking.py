@@ -313,10 +313,12 @@ class TrackingObserver(PeopleObserver):
         for moment in self._hindsight.released(all_of_them):
             yield from moment.skipped
             self._await_parts(moment.frame.number)
+            revised = moment.revised()
             tables = [
-                *moment.sightings,
-                self._sightings(moment.frame, bridged) if (bridged := moment.bridged()) else self.nobody,
+                table[~np.isin(table.track_id, list(revised))] if revised else table for table in moment.sightings
             ]
+            added = {track_id: sighting for track_id, sighting in revised.items() if sighting}
+            tables.append(self._sightings(moment.frame, added) if added else self.nobody)
             people = replace(self.nobody, records=np.concatenate([table.records for table in tables]))
             yield self._observed(moment.frame, moment.camera(), people)
 
