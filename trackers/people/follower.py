@@ -116,7 +116,8 @@ class Follower:
         predicted = _on_parabola(first, last, curvature, time_s)
         anchor = min(first, last, key=lambda end: abs(end.time_s - time_s)).anchor
         sighting = _met(first, last, predicted, frame, slack)
-        if sighting is None and abs(last.time_s - first.time_s) < BRIEF_S and _span_m(first, last) < SPAN_M * slack:
+        is_brief = abs(last.time_s - first.time_s) < BRIEF_S * math.sqrt(slack)
+        if sighting is None and is_brief and _span_m(first, last) < SPAN_M * slack:
             sighting = predicted
         is_wanted = sighting is None or abs(last.time_s - first.time_s) > self._pace.round_s
         if sighting is None:
