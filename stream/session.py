@@ -77,7 +77,7 @@ class Session:
         solver = OnlineSolver(self.solving)
         with closing(self._observe(self._framer.frames(keeps_uncut=True))) as observations:
             for observation, frame in observations:
-                yield self._framer.whole_result(replace(solver.step(observation), image=frame and frame.image))
+                yield self._framer.whole_result(replace(solver.step(observation), image=frame.image if frame else None))
 
     def can_continue(self, folder: Path) -> bool:
         """Whether `folder` holds observations of this input, by this release, with these observing settings."""

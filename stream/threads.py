@@ -77,6 +77,45 @@ def in_order(
         yield waiting.popleft().result()
 
 
+class Backlog:
+    """Jobs that can wait. They take only some of a pool's threads, which leaves a core to those that cannot."""
+
+    def __init__(self, submit: Callable[[Callable[[], None]], object], threads: int) -> None:
+        self._submit = submit
+        self._free = threading.Semaphore(threads)
+        self._jobs: deque[tuple[Callable[[], Any], Future[Any]]] = deque()
+
+    def add(self, job: Callable[[], Item]) -> Callable[[], Item]:
+        """Gives the function that waits for its result. That does other jobs meanwhile."""
+        future: Future[Item] = Future()
+        self._jobs.append((job, future))
+        if self._free.acquire(blocking=False):
+            self._submit(self._work)
+
+        def result() -> Item:
+            while not future.done() and self._did_one():
+                pass
+            return future.result()
+
+        return result
+
+    def _work(self) -> None:
+        while self._did_one():
+            pass
+        self._free.release()
+
+    def _did_one(self) -> bool:
+        try:
+            job, future = self._jobs.popleft()
+        except IndexError:
+            return False
+        try:
+            future.set_result(job())
+        except Exception as error:
+            future.set_exception(error)
+        return True
+
+
 class Stopwatch:
     """Seconds spent in each stage, added up over threads."""
 

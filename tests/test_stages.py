@@ -1,10 +1,12 @@
 import itertools
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
-from livemesh.stream.threads import on_thread
+from livemesh.stream.threads import Backlog, on_thread
 
 
 def test_items_arrive_in_order():
@@ -37,3 +39,13 @@ def test_the_maker_waits_for_the_taker_and_ends_when_closed(ahead):
     assert len(made) <= ahead + 2
     assert closed.is_set()
     assert threading.active_count() == before
+
+
+@pytest.mark.parametrize("threads", [0, 1])
+def test_a_backlog_is_done_by_whoever_waits_and_passes_errors_on(threads):
+    with ThreadPoolExecutor(2) as pool:
+        backlog = Backlog(pool.submit, threads)
+        *results, failed = [backlog.add(partial(divmod, 6, n)) for n in (1, 2, 4, 0)]
+        with pytest.raises(ZeroDivisionError):
+            failed()
+        assert [result() for result in results] == [(6, 0), (3, 0), (1, 2)]

@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
@@ -17,6 +16,7 @@ from ...trackers.people.track import MAX_COST, Track
 from ...trackers.people.turnover import is_clear, leans, looked_again, may_have_turned_over
 from ..observation import Sightings
 from ..sources.files import Frame
+from ..threads import Backlog
 from .observer import Observed
 
 LOOKBACK_S = 3.0
@@ -27,8 +27,8 @@ TURNOVER_BYTES = 300_000_000
 LOOKBACK_GAP_S = 0.3
 """Someone is followed past a loss that is no longer than this."""
 
-Bridge = Future[dict[int, Sighting | None]]
-"""One person's sightings in a gap, by frame number."""
+Bridge = Callable[[], dict[int, Sighting | None]]
+"""Waits for one person's sightings in a gap, by frame number."""
 
 
 @dataclass(eq=False)
@@ -55,8 +55,8 @@ class Moment:
     def revised(self) -> dict[int, Sighting | None]:
         """Waits for the sightings that hindsight adds or replaces. None takes one away."""
         number = self.frame.number
-        added = {i: bridge.result().get(number) for i, bridge in self.bridges.items() if i not in self.sighted}
-        return added | {i: looks.result()[number] for i, looks in self.second_looks.items() if number in looks.result()}
+        added = {i: bridge().get(number) for i, bridge in self.bridges.items() if i not in self.sighted}
+        return added | {i: looks()[number] for i, looks in self.second_looks.items() if number in looks()}
 
 
 @dataclass(eq=False)
@@ -64,7 +64,7 @@ class Hindsight:
     follower: Follower
     pace: Pace
     max_people: int
-    submit: Callable[[Callable[[], dict[int, Sighting | None]]], Bridge]
+    backlog: Backlog
     rows_of: Callable[[Frame, int, Track], Sightings]
     """Observes the parts of a track's person, who has just been sighted in a frame."""
     _held: deque[Moment] = field(default_factory=deque)  # Oldest first.
@@ -109,7 +109,7 @@ class Hindsight:
         for first, last in pairwise(n for n, person in enumerate(seen) if is_clear(person)):
             if may_have_turned_over(seen[first : last + 1], [each.frame.time_s for each in held[first : last + 1]]):
                 frames = [Passed(each.frame, each.others(track_id)) for each in held[first : last + 1]]
-                looks = self.submit(partial(looked_again, self.follower, frames, seen[first : last + 1]))
+                looks = self.backlog.add(partial(looked_again, self.follower, frames, seen[first : last + 1]))
                 for moment in held[first + 1 : last]:
                     moment.second_looks[track_id] = looks
 
@@ -168,6 +168,8 @@ class Hindsight:
         ends = moments[0].sighted[track_id], moments[-1].sighted[track_id]
         frames = [Passed(each.frame, each.others(track_id)) for each in moments]
         numbers = [each.frame.number for each in moments]
-        bridge = self.submit(lambda: {numbers[n]: found for n, found in self.follower.between(*ends, frames)})
+        bridge: Bridge = self.backlog.add(
+            lambda: {numbers[n]: found for n, found in self.follower.between(*ends, frames)}
+        )
         for moment in moments[1:-1]:
             moment.bridges[track_id] = bridge

@@ -32,7 +32,7 @@ from ..parts.part import InView
 from ..parts.silhouette import SilhouettePart
 from ..sources.files import Frame
 from ..sources.live import LiveSource
-from ..threads import peeking
+from ..threads import Backlog, Item, peeking
 from .hindsight import Hindsight, Moment
 from .observer import Observed, PeopleObserver, Run
 
@@ -90,7 +90,7 @@ class TrackingObserver(PeopleObserver):
             self._follower,
             self._pace,
             run.settings.max_people,
-            lambda job: self._pool.submit(self._stopwatch.call, "landmarks", job),
+            Backlog(self._submit_looks, run.models.parallel_calls - 1),
             lambda frame, i, track: self._with_parts(frame, {i: track.appearance}, {i: track}, is_second_look=True),
         )
         self._pose_model = hub_pose_model(run.settings.pose_model) if run.settings.pose_model else None
@@ -215,6 +215,9 @@ class TrackingObserver(PeopleObserver):
         track = self._associator.tracks[track_id]
         aim = track.expected(time_s), track.region_at(time_s), self._associator.figures(time_s, track_id)
         job = partial(self._follower.follow, frame, *aim, runs)
+        return self._submit_looks(job)
+
+    def _submit_looks(self, job: Callable[[], Item]) -> Future[Item]:
         return self._pool.submit(self._stopwatch.call, "landmarks", job)
 
     def _caught_up(self, frame: Frame, track_id: int, person: Appearance) -> Appearance:
@@ -299,7 +302,8 @@ class TrackingObserver(PeopleObserver):
             by_id = dict(zip(by_id, map(outvoted, by_id.values(), keypoints), strict=True))
         sightings = self._sightings(frame, by_id, self._associator.posters)
         in_view = InView(frame, list(people.values()), [tracks[track_id] for track_id in people], is_second_look)
-        self._await_parts(math.inf)
+        if not self._pace.round_s:  # Hands and faces go on from the frame before. A silhouette can take its time.
+            self._await_parts(math.inf)
         for part in self._parts:
             for job in part.jobs(in_view, sightings):
                 self._part_jobs.append((frame.number, self._pool.submit(self._stopwatch.call, part.name, job)))

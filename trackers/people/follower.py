@@ -44,8 +44,9 @@ CLOSE_UP = 2.0
 """They shrink for one whose region is larger than this many pictures, since small moves then show."""
 UNCROWDED = 2
 """They grow with the root of the number of people as large, beyond this many."""
+AS_LARGE = 0.7
+"""Of one person's size over another's."""
 
-_AS_LARGE = 0.7
 _MIN_JOINTS = 3
 _SECOND_PASS_AIMS = 2.0
 _MAX_STRAY_M = 0.4
@@ -142,7 +143,7 @@ class Follower:
                 yield from ((n, _on_parabola(start, end, curvature, frames[n].frame.time_s)) for n in half)
 
     def _slack(self, frame: Frame, side_px: float, figures: Sequence[Figure]) -> float:
-        crowd = sum(figure.side_px > _AS_LARGE * side_px for figure in figures)
+        crowd = sum(figure.side_px > AS_LARGE * side_px for figure in figures)
         by_size = max(SHARP_PX / side_px, min(CLOSE_UP * max(frame.size_px) / side_px, 1))
         return self._pace.slack * by_size * math.sqrt(max(crowd / UNCROWDED, 1))
 

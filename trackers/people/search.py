@@ -23,9 +23,10 @@ from ..frame import Frame
 from .appearance import Appearance
 from .association import is_person
 from .background import Background
+from .follower import AS_LARGE
 
 RUNS_PER_S = (10.0, 1.0, 5.0)
-CROWD_RUNS_PER_S = 35.0
+CROWD_RUNS_PER_S = 22.0
 """Network runs earned a second with nobody in view, one person and two; and for each further one's worth, since in a
 crowd there are always more, half hidden."""
 STIRRED_RUNS_PER_S = 4.0
@@ -255,14 +256,13 @@ def try_probe(
         sighting = landmarker(image, region, figures)
         runs = runs + 1
         if sighting.score > _SECOND_PASS_SCORE:  # The first region is rough; the second is the one to judge by.
-            sighting = landmarker(image, sighting.region, figures)
             runs = runs + 1
-        person = Appearance.of(sighting, image)
-        if is_person(person) and not _has_face(sighting.landmarks[0, PIXEL], known):
-            people.append(person)
-            figures.append(person.figure)
-        else:
-            failed.append(region)
+            person = Appearance.of(landmarker(image, sighting.region, figures), image)
+            if is_person(person) and not _has_face(person.sighting.landmarks[0, PIXEL], known):
+                people.append(person)
+                figures.append(person.figure)
+                continue
+        failed.append(region)
     return Findings(people, failed, runs)
 
 
@@ -273,9 +273,9 @@ def _has_face(face_px: Array, people: Sequence[Appearance]) -> bool:
 
 
 def _crowd_size(known: Sequence[Appearance]) -> float:
-    """Each counts by their size against the largest, since someone with onlookers far behind is no crowd."""
+    """Those who are much smaller than the largest count for less: someone with onlookers far behind is no crowd."""
     sides_px = [person.side_px for person in known]
-    return sum(sides_px) / max(sides_px, default=1)
+    return sum(min(side_px / (AS_LARGE * max(sides_px)), 1) for side_px in sides_px)
 
 
 def _is_too_small(region: Region, known: Sequence[Appearance]) -> bool:
