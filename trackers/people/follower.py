@@ -31,8 +31,8 @@ AGREE_M = 0.05
 """With hindsight, flow from the two ends of a gap must bring each joint this close together."""
 SPAN_M = 0.25
 """Where a joint moves farther against the rest within a gap, its depth may change too much to be blended."""
-BRIEF_S = 0.085
-"""Otherwise, in a gap this short, even a limb that brakes at 6 g stays within `AGREE_M` of its predicted path."""
+BRIEF_S = 0.063
+"""Otherwise a gap this short needs no sighting: even a limb that brakes at 10 g stays within `AGREE_M` of a line."""
 BEND_M = 0.01
 """How far a joint may stray from a straight path between two sightings, before one is put between them."""
 SURPRISE_M = 0.08
@@ -119,7 +119,7 @@ class Follower:
         sighting = _met(first, last, predicted, frame, slack)
         is_brief = abs(last.time_s - first.time_s) < BRIEF_S * math.sqrt(slack)
         if sighting is None and is_brief and _span_m(first, last) < SPAN_M * slack:
-            sighting = predicted
+            return
         is_wanted = sighting is None or abs(last.time_s - first.time_s) > self._pace.round_s
         if sighting is None:
             figures = [Figure(predicted.landmarks[:, PIXEL], predicted.region.side_px, wanted=True)]
