@@ -71,7 +71,7 @@ def test_falling_behind_is_said_once(every, notices):
     source.on_status = said.append
     with closing(source.frames()) as frames:
         for number in range(300):
-            source.put(lambda: None, number / 30)
+            source.put(lambda: np.zeros((2, 2, 3), np.uint8), number / 30)
             if number % every == 0:
                 assert next(frames).number == number
     assert [status for status in said if status] == notices
