@@ -19,6 +19,7 @@ from livemesh.trackers.body.supports import POINTS, SOLES, body_points
 from livemesh.trackers.body.take.crowding import Trunk, distances_apart_m
 from livemesh.trackers.body.take.motion_fit import Ground, fit_motion
 from livemesh.trackers.body.take.motion_terms import tied_points
+from livemesh.trackers.body.take.stature import scale_by_jumps
 from livemesh.trackers.body.trailing_fit import UNCORRECTED, held
 from livemesh.trackers.body.unseen import without_imagined_legs
 
@@ -113,6 +114,15 @@ def test_wobbling_feet_are_planted_and_a_jump_keeps_its_height_and_its_time(body
     assert (contact[down][:, indices(CONTACTS, "heel", "toe")] > 0.5).all()
     assert contact[:, 4:].max() < 0.5
     assert (contact.max(1) < 0.5).sum() / rate_hz == approx((jump_m > 0).sum() / rate_hz, abs=0.09)
+
+
+@pytest.mark.parametrize(("size", "slowed", "scale"), [(1.0, 1, 1.0), (1.12, 1, 1.08), (0.9, 1, 0.93), (1.1, 2, 1.0)])
+def test_a_clear_jump_shows_the_person_s_size_unless_it_is_in_slow_motion(body, size, slowed, scale):
+    times_s = np.arange(90) / 30
+    jump_m = (0.4 - 4.905 * ((times_s - 1.5) / slowed) ** 2).clip(0) / size
+    track = as_seen(body, standing(body, times_s, np.outer(jump_m, (0, 1, 0))), times_s)
+    points_m = to_world(body.points(body_points(body), *track.bodies))
+    assert scale_by_jumps(track, points_m, np.tile(T_WORLD_CAMERA, (90, 1, 1))) == approx(scale, abs=0.02)
 
 
 def test_a_slide_touches_the_floor_but_is_not_planted(body):

@@ -5,13 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...scene.arrays import Array
 from ...scene.body import BodyModel
 from ...scene.body_track import BodyTrack
 from ...scene.errors import LivemeshError
 from ...scene.results.floor_guess import with_guessed_floors
 from ...scene.results.motion import Motion
 from ...scene.results.rows import height_m, rows_of, tracks_of
-from ...trackers.camera.floor import floor_under
+from ...trackers.body.take.stature import scale_by_jumps
+from ...trackers.camera.floor import Floor, floor_under
+from ...trackers.camera.stance import Stance
 from ..settings import Heights, check_heights
 from .world import stances_of
 
@@ -34,6 +37,21 @@ def scale_of(track: BodyTrack, body: BodyModel, heights: Mapping[int, float]) ->
 
 def sized(track: BodyTrack, body: BodyModel, heights: Mapping[int, float]) -> BodyTrack:
     return track.rescaled(body, scale_of(track, body, heights)) if track.track_id in heights else track
+
+
+def jumper_of(
+    tracks: Sequence[BodyTrack], stances: Mapping[int, Stance], floor: Floor, T_upright_camera: Array
+) -> dict[int, float]:
+    """The id and the scale of the most prominent person whose jumps show their size, if there is one."""
+    for track in by_prominence([track for track in tracks if track.track_id in floor.footings]):
+        stance = stances[track.track_id]
+        scale, level_m = floor.footings[track.track_id]
+        T_floor_camera = T_upright_camera[stance.frame]
+        T_floor_camera[:, :3, 3] = (T_floor_camera[:, :3, 3] - (0, level_m, 0)) / scale
+        points_m = stance.points_m @ floor.T_upright_start[:3, :3].T + T_floor_camera[:, None, :3, 3]
+        if (by_jumps := scale_by_jumps(track, points_m, T_floor_camera)) != 1:
+            return {track.track_id: by_jumps}
+    return {}
 
 
 def by_prominence(tracks: Sequence[BodyTrack]) -> list[BodyTrack]:

@@ -2,7 +2,7 @@
 camera's travel and the floor, and then each body's motion in that world. The rows are built at the end."""
 
 from array import array
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -16,10 +16,11 @@ from ...scene.results.floor_guess import with_guessed_floors
 from ...scene.results.motion import Motion
 from ...scene.results.rows import by_track, rows_of
 from ...scene.storage import Scratch
+from ...trackers.camera.floor import Floor
 from ..observation import Observation, Sightings
 from ..observation_log import ObservationLog
 from .bodies import BodySolver, Solving
-from .heights import by_prominence, heights_by_id, scale_of
+from .heights import by_prominence, heights_by_id, jumper_of, scale_of
 from .take_fit import TakeFit
 from .world import stances_of, turning_of, world_of
 
@@ -106,11 +107,17 @@ class _TakeSolver:
         scales = {track.track_id: scale_of(track, solving.body, heights) for track in tracks}
         with solving.stopwatch.timing("floor"):
             stances = stances_of(tracks, solving.body, turning.R_start_camera, frames.start)
-            stances = {track_id: stance.scaled(scales[track_id]) for track_id, stance in stances.items()}
             lines = take.gravity.information(self._cameras.shots[shots[-1]].camera)
-            self.T_upright_camera[own], floor = world_of(
-                turning, self._cameras.frame_time_s[own], stances, lines, heights
-            )
+
+            def world(sized_ids: Container[int]) -> tuple[Array, Floor]:
+                sized = {track_id: stance.scaled(scales[track_id]) for track_id, stance in stances.items()}
+                return world_of(turning, self._cameras.frame_time_s[own], sized, lines, sized_ids)
+
+            T_upright_camera, floor = world(heights)
+            if not heights and (jumper := jumper_of(tracks, stances, floor, T_upright_camera)):
+                scales |= jumper
+                T_upright_camera, floor = world(jumper)
+            self.T_upright_camera[own] = T_upright_camera
             self.has_floor[own] = bool(floor.footings)
         for track_id, footing in floor.footings.items():
             scales[track_id] *= footing.scale
