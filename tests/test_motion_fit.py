@@ -125,10 +125,11 @@ def test_a_clear_jump_shows_the_person_s_size_unless_it_is_in_slow_motion(body, 
     assert scale_by_jumps(track, points_m, np.tile(T_WORLD_CAMERA, (90, 1, 1))) == approx(scale, abs=0.02)
 
 
-def test_a_slide_touches_the_floor_but_is_not_planted(body):
+@pytest.mark.parametrize("speed_m_s", [0.55, 1.2])
+def test_a_slide_touches_the_floor_but_is_not_planted(body, speed_m_s):
     times_s = np.arange(60) / 30
-    track = fitted(body, as_seen(body, standing(body, times_s, np.outer(times_s - 1, (1.2, 0, 0))), times_s))
-    assert np.median(speeds_m_s(soles_m(body, track), times_s)) == approx(1.2, rel=0.05)
+    track = fitted(body, as_seen(body, standing(body, times_s, np.outer(times_s - 1, (speed_m_s, 0, 0))), times_s))
+    assert np.median(speeds_m_s(soles_m(body, track), times_s)) == approx(speed_m_s, rel=0.05)
     assert np.median(track.parts["contact"][:, :4]) > 0.5
 
 

@@ -6,7 +6,6 @@ deviation; those of points pass through Cauchy's loss, so that a wrong one canno
 count in the residuals, but are held fixed within a step.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -89,23 +88,6 @@ def point_jacobians(body: BodyModel, points: PointSet, bodies: Bodies, R_world_c
     for n, own in enumerate(jacobians):
         differentiate(n, bodies, points, doubles(body.rest_joints), body.parents, at, own)
     return np.asarray(R_world_camera[:, None] @ jacobians)
-
-
-def shape_equations(
-    body: BodyModel, points: PointSet, bodies: Bodies, prior_rotations: Array, targets: Targets, priors: Priors
-) -> tuple[Array, Array]:
-    """J'J and -J'r of each body's betas, when its pose is free to follow them."""
-    first_beta = FIRST_TURN + 3 * bodies.rotations.shape[1]
-    size = first_beta + 3 * math.ceil(body.beta_count / 3)
-    factors = np.zeros((len(bodies.betas), 1, size, size))
-    changes = np.zeros((len(bodies.betas), 1, size))
-    state = Bodies(*map(doubles, bodies)), doubles(prior_rotations), Targets(*map(doubles, targets))
-    for n, (factor, change) in enumerate(zip(factors, changes, strict=True)):
-        add_own_terms(factor[0], change[0], n, *state, points, priors, doubles(body.rest_joints), body.parents)
-        solve_banded(factor, change)
-    betas = slice(first_beta, first_beta + body.beta_count)
-    information = factors[:, 0, betas, betas].mT @ factors[:, 0, betas, betas]
-    return information, (information @ changes[:, 0, betas, None])[..., 0]
 
 
 @kernel

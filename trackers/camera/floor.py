@@ -169,9 +169,11 @@ class HeightDrift:
 def _upright_information(stances: Iterable[Stance], R_start_camera: Array) -> tuple[Array, Array]:
     level, usual_up = level_camera(R_start_camera)
     stances = list(stances)
-    for propped in (stance.propped() for stance in stances if stance.has_feet.mean() > 0.5):
-        if propped is not None and propped @ usual_up < MIN_UPRIGHTNESS:  # Seen from above, they seem to stand.
-            return standing_information([propped]), propped
+    # A small or noisy bystander may seem to push themselves up, so only the most prominent person is believed.
+    main = max(stances, key=lambda stance: (1 / np.linalg.norm(stance.chain_m[:, 2], axis=1)).sum(), default=None)
+    propped = main.propped() if main and main.has_feet.mean() > 0.5 else None
+    if propped is not None and propped @ usual_up < MIN_UPRIGHTNESS:  # Seen from above, they seem to stand.
+        return standing_information([propped]), propped
     postures = (stance.standing(usual_up) for stance in stances)
     return level + standing_information([each for each in postures if each is not None]), usual_up
 

@@ -24,13 +24,15 @@ LIMB_DEPTH_SD_M = 0.15
 LIFTER_WORTH = 1.0
 MAX_LIFTER_ODDS = 20.0
 """The lifter's odds of contact multiply those of being still, to this power and within this factor."""
-SUPPORT_ODDS = 30.0
+SUPPORT_ODDS = 150.0
 """Something must hold up a body that is not in the air, so the likeliest part's odds are this much higher."""
-SLIDE_M_S = 0.7, 0.1
-SLIDE_SPAN_S = 0.6
-SLIDING_ODDS = 0.0025
-"""Someone slides, as on a treadmill or on ice, if their likeliest support usually goes that fast, within that span
-either way. The odds that anything is held then fall by the last."""
+SLIDE_M_S = 0.3, 0.04
+SLIDE_SHARE = 0.25
+SLIDE_DEPTH_SHARE = 0.5
+SLIDE_SPAN_S = 0.8
+"""Someone slides, as on a treadmill or on ice, if their likeliest support usually goes that fast, plus that share of
+their own speed, within this span either way."""
+SLIDING_ODDS = 1e-4
 TOUCH_ODDS = 7.0
 """That a sliding part which is at the floor's height touches it, before the lifter has its say."""
 DEPTH_SPEED_SHARE = 0.25
@@ -102,8 +104,7 @@ def find_contacts(
     support = np.arange(len(times_s)), (sigmoid(logits) * low).argmax(1)
     # The support's speed in depth is the whole body's error, and no evidence against it.
     logits[support] += (near * (math.log(SUPPORT_ODDS) + _still_logits(velocities, sight_m, 0) - still_logits))[support]
-    slide_m_s = np.linalg.norm(median_nearby(velocities[support], times_s, SLIDE_SPAN_S), axis=1, keepdims=True)
-    slides = sigmoid((slide_m_s - SLIDE_M_S[0]) / SLIDE_M_S[1])
+    slides = _slides(velocities[support], velocities[:, _SEAT], sight_m[:, _SEAT], times_s)[:, None]
     rests = sigmoid(logits + slides * math.log(SLIDING_ODDS)) * low
     hangs = (1 - (rests * near).max(1)) * has_floor
     rests = np.maximum(rests, sigmoid(still_logits) * seen * _above_the_floor(points_m, hangs, times_s))
@@ -119,6 +120,12 @@ def find_contacts(
 def _still_logits(velocities: Array, sight_m: Array, depth_share: float) -> Array:
     speeds_m_s = np.linalg.norm(_depth_discounted(velocities, sight_m, depth_share), axis=-1)
     return np.asarray((STILL_M_S[0] - speeds_m_s) / STILL_M_S[1])
+
+
+def _slides(support_m_s: Array, seat_m_s: Array, sight_m: Array, times_s: Array) -> Array:
+    usual_m_s = _depth_discounted(median_nearby(support_m_s, times_s, SLIDE_SPAN_S), sight_m, SLIDE_DEPTH_SHARE)
+    own_m_s = median_nearby(np.linalg.norm(seat_m_s, axis=1), times_s, SLIDE_SPAN_S)
+    return sigmoid((np.linalg.norm(usual_m_s, axis=1) - SLIDE_SHARE * own_m_s - SLIDE_M_S[0]) / SLIDE_M_S[1])
 
 
 def _above_the_floor(points_m: Array, hangs: Array, times_s: Array) -> Array:

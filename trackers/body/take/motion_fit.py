@@ -35,10 +35,10 @@ from .motion_terms import (
 )
 
 STEPS = 2
-PICTURE_GAIN = 2.0
+PICTURE_GAIN = 3.0
 """The other terms take out much of the landmarks' noise, so those count for more than in a single frame."""
-CLOSE_UP_M = 2.0
-MAX_CLOSE_UP_GAIN = 6.0
+CLOSE_UP_M = 1.35
+MAX_CLOSE_UP_GAIN = 4.0
 """Nearer than the first, landmarks are found to within as many pixels, and so to within fewer millimetres."""
 MIN_STEP_S = 0.028
 """Faster footage is solved at moments at least this far apart, and the frames between are interpolated."""
@@ -80,7 +80,7 @@ def fit_motion(
 
     contacts = contacts_of(points_m)
     if smoothing and len(rows) > 2:
-        stays = ~shuffles(contacts.held, points_m, cameras_m, times_s)
+        shuffling = shuffles(contacts.held, points_m, cameras_m, times_s) & ~seated
         for step in range(STEPS):
             if step:
                 points_m = sequence.in_world(bodies)
@@ -92,7 +92,7 @@ def fit_motion(
             add_speed_limit(on_points, points_m, times_s, cameras_m, moments.confidence)
             if distances_m is not None:
                 add_distance(on_points, points_m, cameras_m, distances_m[rows])
-            add_holding(on_points, points_m, times_s, np.maximum(contacts.held * stays, seated))
+            add_holding(on_points, points_m, times_s, np.maximum(contacts.held, seated), shuffling)
             if ground.has_floor:
                 add_floor(on_points, points_m - floors_m[:, None], contacts, cameras_m - floors_m)
             on_turns = joint_smoothness(bodies, sequence.T_world_camera, times_s, smoothing)

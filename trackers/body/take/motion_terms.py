@@ -25,13 +25,14 @@ LONGEST_STEP_S = 0.2
 
 LIMB_M_S2 = 4.0
 TRUNK_M_S2 = 2.5
-TURN_RAD_S2 = 25.0
+TURN_RAD_S2 = 35.0
 """How fast points and joints usually accelerate."""
 OUTLIER_SIGMAS = 3.0
 """Greater accelerations cost less and less, so that peaks and landings stay sharp where the picture shows them."""
 SURE_CHANCE = 0.35, 0.8
 HELD_M_S = 0.01
-ON_FLOOR_M = 0.012
+SHUFFLING_M_S = 0.06
+ON_FLOOR_M = 0.018
 LOWEST_PART_M = 0.05
 """The body's lowest part is near the floor even when no contact is clear, which fixes a distant walker's depth."""
 UNDER_FLOOR_M = 0.004
@@ -44,14 +45,14 @@ HANDS_M_S = 0.015
 """Hands that stay this close in the picture, while they go this far about the body, keep their distance in depth."""
 HANDS_GLITCH_S = 0.3
 SIDE_ON = 0.75
-GRIP_M = 0.08, 0.02
+GRIP_M = 0.04, 0.007
 """Side on, hands that are apart cover each other. But if the cosine between the shoulders and the line of sight is
 ever under the first, they really are together: within this depth of each other, with this deviation."""
 SPEED_LIMIT = 1.3, 0.7
 USUAL_SPEED_SPAN_S = 2.0
-OVER_LIMIT_M_S = 0.02
+OVER_LIMIT_M_S = 0.012
 """Someone who is doubtful does not come or go at more than that factor on their usual speed, plus that many m/s."""
-APART_M = 0.01
+APART_M = 0.003
 TRUNK_RADIUS_M = 0.12
 IN_TRUNK_M = 0.005
 """No hand or elbow is nearer than the first to the line from the seat to the back."""
@@ -188,11 +189,12 @@ def _sure(chances: Array) -> Array:
     return np.asarray(np.interp(chances, SURE_CHANCE, (0, 1)) ** 4)
 
 
-def add_holding(cost: Quadratic, points_m: Array, times_s: Array, held: Array) -> None:
-    """What rests on something stays where it is."""
+def add_holding(cost: Quadratic, points_m: Array, times_s: Array, held: Array, shuffling: Array) -> None:
+    """What rests on something stays where it is, and moves no more than it must while it shuffles."""
     stencil = velocity_stencil(times_s)
     weights = np.zeros((len(points_m) - 1, points_m.shape[1]))
-    weights[:, : len(CONTACTS)] = _sure(np.minimum(held[1:], held[:-1])) / HELD_M_S**2
+    sd_m_s = np.where(shuffling[1:] | shuffling[:-1], SHUFFLING_M_S, HELD_M_S)
+    weights[:, : len(CONTACTS)] = _sure(np.minimum(held[1:], held[:-1])) / sd_m_s**2
     cost.add(stencil, applied(stencil, points_m), weights * _worth(times_s, 2))
 
 

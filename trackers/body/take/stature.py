@@ -54,8 +54,7 @@ def scale_by_jumps(track: BodyTrack, points_m: Array, T_floor_camera: Array) -> 
             weights.append((fall_m_s2 / sd_m_s2) ** 2)
     if not logs:
         return 1.0
-    middle = np.median(logs)
-    robust_weights = weights / (1 + np.multiply(weights, (logs - middle) ** 2) / 4)
+    robust_weights = weights / (1 + np.multiply(weights, (np.array(logs) - np.median(logs)) ** 2) / 4)
     log = np.average(logs, weights=robust_weights)
     variance = 1 / robust_weights.sum() + FALL_SD**2
     if abs(log) > MAX_CHANGE + math.sqrt(variance):
