@@ -4,6 +4,8 @@ A frame's people go through each step together, as the rows of one `BodyTrack`, 
 four people than for one.
 """
 
+import os
+import threading
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -32,6 +34,9 @@ from .running_world import RunningWorld
 COAST_S = 0.25
 """An unseen person is carried on for this long."""
 
+_TURNS = threading.Semaphore(max((os.cpu_count() or 1) // 2, 1))
+"""Solving is mostly Python, so sessions that solve at once spend their time handing the interpreter to and fro."""
+
 
 class _Followed(Person):
     last: BodyTrack
@@ -57,6 +62,10 @@ class OnlineSolver:
         self._bodies = BodySolver(solving, offline=False)
 
     def step(self, observation: Observation) -> FrameResult:
+        with _TURNS:
+            return self._result(observation)
+
+    def _result(self, observation: Observation) -> FrameResult:
         solving = self._solving
         timing = solving.stopwatch.timing
         time_s = observation.time_s
