@@ -104,3 +104,9 @@ def test_the_lens_is_estimated_again_after_a_cut(run, shared, tmp_path):
     shots = run(write_video(tmp_path / "a.mp4", frames)).shots
     true_deg = [json.loads((clip / "truth.json").read_text())["vfov_deg"] for clip in clips]
     assert [shot.camera.vfov_deg for shot in shots] == approx(true_deg, abs=4)
+
+
+def test_edges_that_fit_ever_better_as_the_lens_grows_do_not_make_it_a_telescope():
+    endless, bounded = (LensEvidence(False, lines=[-30 * (LOG_SCALES - peak) ** 2]) for peak in (2.5, 1.2))
+    assert endless.shot(SIZE_PX).camera.vfov_deg > 35
+    assert bounded.shot(SIZE_PX).camera.vfov_deg < 20

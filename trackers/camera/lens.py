@@ -34,6 +34,8 @@ PINHOLE_SD = 0.03
 """Distortion and an off-centre lens leave the focal length this uncertain, however clear the scene."""
 PANNING_SD = 0.04
 """A hand does not turn a camera about its lens, which misleads that cue by about this much."""
+ENDLESS_EVIDENCE = 2.0
+"""The most log likelihood that edges give for a long lens if they fit ever better as it grows."""
 TRUSTED_NETWORK_SD = 0.2
 """A network this good, as the official HumanFoV is, has learnt the prior and the other cues, and decides alone."""
 MIN_CONTRAST = 6.0
@@ -128,7 +130,7 @@ class LensEvidence:
             camera = prior_camera(size_px, float(np.median(self.network)))
             return Shot(camera, "estimate", vfov_sd_deg(camera, self.network_sd))
         prior = _PHOTO_PRIOR if self.is_photo else _VIDEO_PRIOR
-        cues = [np.mean(self.lines, 0)] if self.lines else []
+        cues = [_unless_endless(np.mean(self.lines, 0))] if self.lines else []
         if self.network:
             cues.append(-0.5 * ((LOG_SCALES - np.median(self.network)) / self.network_sd) ** 2)
         weights = prior.copy()
@@ -146,6 +148,11 @@ class LensEvidence:
             "estimate" if informed else "prior",
             math.hypot((short.vfov_deg - long.vfov_deg) / 2, vfov_sd_deg(middle, PINHOLE_SD)),
         )
+
+
+def _unless_endless(lines: Array) -> Array:
+    """Edges with no best lens in the range may be those of a telephoto, but more often are not at right angles."""
+    return lines if lines.argmax() < len(lines) - 1 else np.maximum(lines, lines[-1] - ENDLESS_EVIDENCE)
 
 
 def calibrated(calibration: Camera, size_px: tuple[int, int]) -> Camera:
