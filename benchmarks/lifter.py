@@ -1,4 +1,4 @@
-"""The open engine on held-out rendered people, with their true shapes: the figures of the model cards.
+"""The open engine on held-out rendered clips, with their true shapes: the figures of the model cards.
 
 Usage: python benchmarks/lifter.py PEOPLE [MODELS]    PEOPLE is what `livemesh train render` wrote.
 """
@@ -9,20 +9,15 @@ from pathlib import Path
 
 import numpy as np
 
-from livemesh.engines.engine import Evidence
 from livemesh.engines.models import Models
 from livemesh.scene.arrays import unit
-from livemesh.scene.skeleton import CONTACTS, KEYPOINT_HIPS, KEYPOINTS, indices
-from livemesh.training.body.bake import adult_body
-from livemesh.training.data.examples import Examples
-from livemesh.training.data.render import Seen
+from livemesh.scene.skeleton import CONTACTS, KEYPOINTS, indices
+from livemesh.training.data.clips.examples import Examples
+from livemesh.training.data.clips.render import CLIP_ROWS, Seen
+from livemesh.training.evaluation.rendered import Trial
 
 LIMBS = {"knee": ("hip", "knee", "ankle"), "elbow": ("shoulder", "elbow", "wrist")}
 STRAIGHT_DEG = 8
-
-
-def from_hips(keypoints):
-    return keypoints - keypoints[:, KEYPOINT_HIPS].mean(1, keepdims=True)
 
 
 def bend_deg(keypoints, limb):
@@ -31,51 +26,44 @@ def bend_deg(keypoints, limb):
 
 
 def report(engine, examples, is_close_up):
-    body = adult_body()
-    true = from_hips(body.points(body.keypoints, examples.rotations, examples.betas, examples.transl))
-    evidence = Evidence(examples.rays, examples.view(np.random.default_rng(0)), np.empty(0), [])
-    fitted = engine.fit(evidence, engine.guess(evidence)[0], np.pad(examples.betas, ((0, 0), (0, 1))))
-    found = from_hips(engine.body.points(engine.body.keypoints, *fitted.bodies))
-    errors_mm = 1e3 * np.linalg.norm(found - true, axis=2)
-    lifted_mm = 1e3 * np.linalg.norm(fitted.lifted - true, axis=2)
     is_upright = (examples.rotations[:, 0, :, 1] * examples.up).sum(1) > np.cos(np.radians(45))
-    groups = {"upright": is_upright & ~is_close_up, "not upright": ~is_upright & ~is_close_up, "close-up": is_close_up}
-    for name, rows in groups.items():
-        print(f"  {name}: {errors_mm[rows].mean():.1f} mm; the lifter alone {lifted_mm[rows].mean():.1f}")
+    is_whole = examples.is_seen & ~is_close_up
+    groups = {"upright": is_whole & is_upright, "not upright": is_whole & ~is_upright}
+    groups["close-up"] = examples.is_seen & is_close_up
+    for shown in ("photograph", "live", "file"):
+        trial = Trial.of(engine, examples, shown)
+        errors = (f"{name} {1e3 * trial.errors_m[rows].mean():.1f}" for name, rows in groups.items())
+        print(f"  {shown}, mm: {', '.join(errors)}")
     for name, limb in LIMBS.items():
-        is_straight = (bend_deg(true, limb) < STRAIGHT_DEG) & ~is_close_up[:, None]
-        bends = (np.median(bend_deg(each, limb)[is_straight]) for each in (true, found))
+        is_straight = (bend_deg(trial.true, limb) < STRAIGHT_DEG) & is_whole[:, None]
+        bends = (np.median(bend_deg(each, limb)[is_straight]) for each in (trial.true, trial.found))
         print("  a straight {}, bent {:.1f} degrees, reads {:.1f} (medians)".format(name, *bends))
-    if fitted.contact.size:
-        fifths = np.array_split(fitted.keypoint_sd_m.argsort(None), 5)
-        pairs = (f"{1e3 * fitted.keypoint_sd_m.flat[at].mean():.0f}/{errors_mm.flat[at].mean():.0f}" for at in fifths)
-        print("  expected/true error by fifths, mm:", *pairs)
-        said = (fitted.contact > 0.5) & np.isfinite(examples.contact) & ~is_close_up[:, None]
-        rests = (examples.contact > 0.5) & ~is_close_up[:, None]
-        scores = 2 * (said & rests).sum(0) / (said.sum(0) + rests.sum(0))
-        print("  contacts' F1:", *(f"{name} {score:.2f}" for name, score in zip(CONTACTS, scores, strict=True)))
+    expected_mm, errors_mm = (1e3 * each[examples.is_seen] for each in (trial.lifted.keypoint_sd_m, trial.errors_m))
+    fifths = np.array_split(expected_mm.argsort(None), 5)
+    pairs = (f"{expected_mm.flat[at].mean():.0f}/{errors_mm.flat[at].mean():.0f}" for at in fifths)
+    print("  expected/true error by fifths, mm:", *pairs)
+    said = ((trial.lifted.contact > 0.5) & np.isfinite(examples.contact))[is_whole]
+    rests = examples.contact[is_whole] > 0.5
+    scores = 2 * (said & rests).sum(0) / (said.sum(0) + rests.sum(0))
+    print("  contacts' F1:", *(f"{name} {score:.2f}" for name, score in zip(CONTACTS, scores, strict=True)))
 
 
 def main(people, store=None):
     engine = Models(store, engine="open").engine
     seen = Seen.load(people, "val")
-    body = adult_body()
-    examples = Examples.of(seen, body)
     print("From the landmark network")
-    report(engine, examples, seen.close_up > 0)
+    report(engine, Examples.of(seen), seen.close_up)
     print("From a simulated detector's 17 keypoints")
-    exact = Examples.faultless(seen, body)
-    exact = exact._replace(rays=exact.rays._replace(inside=examples.rays.inside))
-    report(engine, exact.as_keypoints(slice(None), np.random.default_rng(0)), seen.close_up > 0)
+    report(engine, Examples.faultless(seen).as_keypoints(np.random.default_rng(0)), seen.close_up)
 
-    one = examples.take(np.arange(1))
-    evidence = Evidence(one.rays, one.view(np.random.default_rng(0)), np.empty(0), [])
-    times_s = []
-    for _ in range(200):
+    view, _ = Examples.of(seen[:CLIP_ROWS]).shown(np.zeros(CLIP_ROWS))
+    for rows in (1, CLIP_ROWS):
+        some = view._make(part[:rows] for part in view)
+        bones_m = engine.body.bone_lengths_m(np.zeros((rows, engine.body.beta_count)))
         start_s = time.perf_counter()
-        engine.fit(evidence, *engine.guess(evidence))
-        times_s.append(time.perf_counter() - start_s)
-    print(f"Head, lifter and fit of one person: {1e3 * np.median(times_s):.2f} ms")
+        for _ in range(200):
+            engine.lifter(engine.head(some), bones_m)
+        print(f"Head and lifter, {rows} at a time: {1e3 * (time.perf_counter() - start_s) / 200 / rows:.2f} ms each")
 
 
 if __name__ == "__main__":

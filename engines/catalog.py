@@ -92,8 +92,8 @@ DOWNLOADS = (DETECTOR, LANDMARKER, HAND, FACE, IRIS, DEMO_CLIP)
 OPTIONAL_DOWNLOADS = (HEAVY_LANDMARKER,)
 """The files that are fetched only when asked for."""
 
-LIFTER = Shipped(_WEIGHTS / "lifter.onnx", _OURS, "landmarks to a 3D skeleton")
-HEAD = Shipped(_WEIGHTS / "head.onnx", _OURS, "landmarks to rotations and shape")
+LIFTER = Shipped(_WEIGHTS / "lifter.onnx", _OURS, "a 3D skeleton, from what the head saw over time")
+HEAD = Shipped(_WEIGHTS / "head.onnx", _OURS, "landmarks to shape, and to features for the lifter")
 BUILD = Shipped(_WEIGHTS / "build.onnx", _OURS, "landmarks and a silhouette to shape")
 HUMANFOV = Shipped(_WEIGHTS / "humanfov.onnx", "Apache-2.0, from timm's ResNet-18", "a picture's field of view")
 OPEN_BODY = Shipped(OPEN_BODY_PATH, "Apache-2.0, NAVER (Anny); CC0, MakeHuman", "the open body")

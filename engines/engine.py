@@ -9,6 +9,8 @@ from ..scene.arrays import Array, Image
 from ..scene.body import BodyModel
 from ..scene.body_track import Bodies
 from ..scene.camera import Camera
+from .open.head import Glance, Head
+from .open.lifter import Lifted, Lifter
 from .open.view import Rays, View
 from .vision.landmarker import Sighting
 
@@ -18,22 +20,11 @@ class Evidence(NamedTuple):
 
     rays: Rays
     view: View
+    glance: Glance
     seen: Array
     """What `Engine.see` gave."""
     cameras: Sequence[Camera]
     """The final lens, which may differ a little from the one that `Engine.see` was given."""
-
-
-class Fitted(NamedTuple):
-    """One person's bodies, with what the lifter says of the same sightings; see `Lifted`."""
-
-    bodies: Bodies
-    lifted: Array
-    """(n, 17, 3) the lifter's keypoints about their hips."""
-    keypoint_sd_m: Array
-    """(n, 17) the expected error of each keypoint about the hips."""
-    contact: Array
-    """(n, 12) the chance that each of `skeleton.CONTACTS` rests on something."""
 
 
 class Engine(Protocol):
@@ -41,6 +32,8 @@ class Engine(Protocol):
 
     name: str
     body: BodyModel
+    head: Head
+    lifter: Lifter
     lens_sd: float
     """Of the focal length that `vfov_deg` implies, as a share of it."""
     seen_type: np.dtype[Any]
@@ -51,14 +44,14 @@ class Engine(Protocol):
     def see(self, image: Image, camera: Camera, people: Sequence[Sighting]) -> Array:
         """Run the engine's own image networks, if it has any, on all the people of a frame."""
 
-    def guess(self, evidence: Evidence) -> tuple[Array, Array]:
-        """(n, joints, 3, 3) rotations and (n, betas), from each sighting alone."""
+    def guess_betas(self, evidence: Evidence) -> Array:
+        """(n, betas) from each sighting alone."""
 
     def guess_shape(self, evidence: Evidence, silhouette_widths: Array) -> Array:
         """(n, betas) from sightings whose silhouette_widths, at depth 1, were measured."""
 
-    def fit(self, evidence: Evidence, rotations: Array, betas: Array) -> Fitted:
-        """Bodies from the guessed rotations and the track's shape."""
+    def fit(self, evidence: Evidence, lifted: Lifted, betas: Array) -> Bodies:
+        """Bodies of the track's shape."""
 
     def keep_limits(self, rotations: Array) -> None:
         """Put back, in place, any joint that blending between poses has bent as this body's cannot."""

@@ -35,12 +35,13 @@ class Document:
         self.json = contents or {"scene": 0, "scenes": [{"name": "livemesh", "nodes": []}], "nodes": []}
         self.json["asset"] = self.json.get("asset", {}) | {"version": "2.0", "generator": "livemesh"}
         self.json.setdefault("buffers", [{}])
-        self.json.pop("animations", None)
+        self.animations: list[Json] = self.json.pop("animations", [])
+        """Those that it came with, which are not saved again."""
         self.data = bytearray()
 
     @classmethod
     def read(cls, path: Path) -> "Document":
-        """A GLB, VRM or glTF file, less its animations, with the files that it names taken in."""
+        """A GLB, VRM or glTF file, with the files that it names taken in."""
         contents, chunk = _unpacked(_limited(path, MAX_BYTES))
         if not contents["asset"]["version"].startswith("2."):
             raise LivemeshError(f"{path} is glTF {contents['asset']['version']}; save it as glTF 2.0")
@@ -109,6 +110,16 @@ class Document:
     def accessor(self, values: Array, component: type = np.float32, target: int | None = None) -> int:
         values = np.ascontiguousarray(values, component)
         return self.add("accessors", {"bufferView": self._view(values.tobytes(), target), **_described(values)})
+
+    def floats(self, index: int) -> Array:
+        """(count, components) the values of a tightly packed accessor of floats."""
+        accessor = self.json["accessors"][index]
+        if accessor["componentType"] != _COMPONENTS["float32"]:
+            raise ValueError("the values are not floats")
+        (shape,) = (shape for shape, name in _TYPES.items() if name == accessor["type"])
+        start = self.json["bufferViews"][accessor["bufferView"]]["byteOffset"] + accessor.get("byteOffset", 0)
+        values = np.frombuffer(self.data, "<f4", accessor["count"] * int(np.prod(shape)), start)
+        return values.reshape(accessor["count"], -1).copy()
 
     def sparse_accessor(self, values: Array) -> int:
         """For (n, 3) values, most of which are zero."""

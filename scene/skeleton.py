@@ -90,6 +90,20 @@ BONES = np.stack(
 """(14, 2) pairs of keypoints: the limbs, the sides of the trunk and neck, and the widths of shoulders and hips."""
 
 
+_FACE_SHRINK = 0.65
+"""On the open body, the landmark network's ears and nose are this much as far from the head's middle as COCO's."""
+
+
+def as_landmarks(keypoints_px: Array, is_found: Array) -> Array:
+    """(17, 2) keypoints, moved to where the landmark network would put them. Or the head would seem far too large."""
+    moved_px = keypoints_px.copy()
+    face = indices(KEYPOINTS, "nose", "eye", "ear")
+    if len(found := face[is_found[face]]):
+        middle_px = keypoints_px[face[3:] if is_found[face[3:]].all() else found].mean(0)
+        moved_px[found] = middle_px + _FACE_SHRINK * (keypoints_px[found] - middle_px)
+    return moved_px
+
+
 def to_global(rotations: Array, parents: Array = PARENTS) -> Array:
     """(n, joints, 3, 3) rotations, each relative to its parent, to orientations in the root's outer frame."""
     orientations = rotations.copy()

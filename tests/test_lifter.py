@@ -1,15 +1,18 @@
 import numpy as np
 import pytest
 from pytest import approx
+from scipy.linalg import block_diag
 
 from livemesh.engines.engine import Evidence
-from livemesh.engines.open import context
-from livemesh.engines.open.view import Rays, View
+from livemesh.engines.open import context, memory
+from livemesh.engines.open.view import HINTS, Rays, View
+from livemesh.exports.characters.animations import animations
+from livemesh.exports.gltf import Document
 from livemesh.scene.arrays import unit
 from livemesh.scene.rotations import rotvec_to_matrix
 from livemesh.scene.skeleton import CONTACTS, KEYPOINT_LANDMARKS, KEYPOINTS, indices
 from livemesh.trackers.body.history import History
-from livemesh.training.data.mocap import Mocap
+from livemesh.training.data.mocap import CAPTURED, RATE_HZ, Mocap, from_animation, retargeted
 from livemesh.training.data.poses.contacts import contacts
 from livemesh.training.data.poses.drawn import drawn_clip
 from livemesh.training.data.poses.postures import POSTURES
@@ -18,8 +21,7 @@ LIMBS = ("hip", "shoulder"), ("knee", "elbow"), ("ankle", "wrist")
 
 
 def rays_of(points):
-    each = points.shape[:2]
-    return Rays(points[..., :2] / points[..., 2:], np.ones(each, bool), np.ones(each), np.zeros((*each, 4)))
+    return Rays.unhinted(points[..., :2] / points[..., 2:], np.ones(points.shape[:2]))
 
 
 def test_a_pan_is_not_taken_for_motion():
@@ -30,14 +32,54 @@ def test_a_pan_is_not_taken_for_motion():
     assert around[35] == approx(np.broadcast_to(rays.xy[35, context.POINTS], around[35].shape))
 
 
+def noted(count):
+    rng = np.random.default_rng(0)
+    notes = rng.normal(size=(count, *memory.NOTES)).astype(np.float32)
+    return notes, rng.uniform(0.02, 0.2, count).cumsum(), rotvec_to_matrix(rng.normal(size=(count, 3)))
+
+
+def test_live_memory_is_that_of_a_file_which_ends_there():
+    notes, times_s, R_start_view = noted(150)
+    history = History()
+    live = [history.recall(notes[[n]], times_s[[n]], R_start_view[[n]])[0] for n in range(150)]
+    for n in (1, 20, 70, 150):
+        assert live[n - 1] == approx(History().recall(notes[:n], times_s[:n], R_start_view[:n])[-1], abs=1e-4)
+
+
+def test_memory_does_not_depend_on_the_start_and_does_on_what_comes_after():
+    notes, times_s, R_start_view = noted(150)
+    recalled = History().recall(notes, times_s, R_start_view)
+    turned = rotvec_to_matrix(np.array([1.0, -2, 0.5])) @ R_start_view
+    assert History().recall(notes, times_s + 1e4, turned) == approx(recalled, abs=1e-4)
+    notes[64] += 1
+    is_changed = (History().recall(notes, times_s, R_start_view) != recalled).any(1)
+    assert list(is_changed) == [0 < abs(time_s - times_s[64]) < memory.REACH_S for time_s in times_s]
+
+
+def test_a_characters_animations_become_poses_of_our_body(shared, body):
+    path = shared / "characters/animations_floor_and_dance.glb"
+    names = [animation["name"] for animation in Document.read(path).animations]
+    clips = dict(zip(names, animations(path, CAPTURED, RATE_HZ), strict=True))
+
+    def heights_m(name):
+        rotvecs, pelvis_m = from_animation(*clips[name])
+        betas = np.zeros((len(rotvecs), body.beta_count))
+        return body.points(body.keypoints, rotvec_to_matrix(retargeted(rotvecs)), betas, pelvis_m)[..., 1]
+
+    nose, wrist, ankle = indices(KEYPOINTS, "nose", "left_wrist", "left_ankle")
+    assert abs(heights_m("Pushup")[:, wrist]).max() < 0.1 and np.ptp(heights_m("Pushup")[:, nose]) > 0.15
+    assert (heights_m("Backflip")[:, nose] < heights_m("Backflip")[:, ankle]).any()
+    assert heights_m("Jumping Jacks")[:, wrist].max() > 1.7
+
+
 @pytest.mark.parametrize("roll_rad", [0.7, np.pi / 2, np.pi])
 def test_the_features_are_the_same_however_the_camera_is_rolled(roll_rad):
     rng = np.random.default_rng(0)
     rays = rays_of(rng.normal((1, -0.5, 4), 0.4, (20, 33, 3)))
-    rays = rays._replace(inside=rng.random((20, 33)) < 0.8, hints=rng.normal(0, 0.1, (20, 33, 4)))
+    rays = rays._replace(inside=rng.random((20, 33)) < 0.8, hints=rng.normal(0, 0.1, (20, 33, HINTS)))
     up, around = rng.normal(size=(20, 3)), rays.xy[:, None, context.POINTS] + rng.normal(0, 0.01, (20, 8, 13, 2))
     R = rotvec_to_matrix(np.array([0, 0, roll_rad]))
-    hints = np.concatenate([rays.hints[..., :1], rays.hints[..., 1:] @ R.T], -1)
+    hints = rays.hints @ block_diag(1, R.T, 1, R[:2, :2].T)
     rolled = View.of(rays._replace(xy=rays.xy @ R[:2, :2].T, hints=hints), up @ R.T, around @ R[:2, :2].T)
     view = View.of(rays, up, around)
     assert rolled.features == approx(view.features, abs=1e-4)
@@ -71,8 +113,9 @@ def test_straight_limbs_read_straight_from_any_side_and_any_way_up(body, models)
     betas = np.zeros((n, body.beta_count))
     rays = rays_of(body.points(body.landmarks, rotations, betas, np.tile((0, 0, 4.0), (n, 1))))
     rays = rays._replace(inside=rays.inside & np.isin(range(33), KEYPOINT_LANDMARKS))
-    evidence = Evidence(rays, View.of(rays), np.empty(0), [])
-    bodies = models.engine.fit(evidence, models.engine.guess(evidence)[0], betas).bodies
+    engine = models.engine
+    evidence = Evidence(rays, view := View.of(rays), engine.head(view), np.empty(0), [])
+    bodies = engine.fit(evidence, engine.lifter(evidence.glance, body.bone_lengths_m(betas)), betas)
     found = body.points(body.keypoints, *bodies)
     top, middle, end = (found[:, indices(KEYPOINTS, *parts)] for parts in LIMBS)
     assert np.median(np.degrees(np.arccos((unit(middle - top) * unit(end - middle)).sum(-1))), 0).max() < 10

@@ -10,6 +10,7 @@ from pytest import approx
 from livemesh.engines.fitting.banded import solve_banded
 from livemesh.engines.fitting.fitter import FIRST_TURN, differentiate
 from livemesh.engines.open.engine import fit_points, targets
+from livemesh.engines.open.lifter import Lifted
 from livemesh.engines.open.view import Rays
 from livemesh.scene.body_track import Bodies, BodyTrack, FitEvidence
 from livemesh.scene.rotations import rotvec_to_matrix
@@ -73,7 +74,8 @@ def as_seen(body, true, times_s, offline=True):
     wrong = true._replace(transl=true.transl * (1 + 0.015 * np.sin(5 * times_s))[:, None])
     points = body.points(fit_points(body), *wrong) + rng.normal(0, 0.005, (count, 50, 3))
     seen = np.ones((count, 33))
-    rays = Rays(points[:, :33, :2] / points[:, :33, 2:], seen > 0, seen, np.zeros((count, 33, 4)))
+    rays = Rays.unhinted(points[:, :33, :2] / points[:, :33, 2:], seen)
+    lifted = Lifted(points[:, 33:], true.rotations, np.full((count, 17), 0.05), 0.025 * seen, np.empty(0))
     return BodyTrack(
         track_id=0,
         frame=np.arange(count),
@@ -84,7 +86,7 @@ def as_seen(body, true, times_s, offline=True):
         confidence=seen[:, 0],
         trust=seen[:, 0],
         refined=np.zeros((count, 22)),
-        evidence=FitEvidence(*targets(rays, points[:, 33:]), true.rotations),
+        evidence=FitEvidence(*targets(rays, lifted), true.rotations),
     )
 
 

@@ -108,9 +108,9 @@ def solved(models, smpl, person, answer, refine=False, betas=None, final=CAMERA)
     )
     seen = engine.see(BLANK, CAMERA, [Sighting(person.landmarks, 1.0, Region(0, 0, 1), 1.0)])
     rays = Rays.through(final, person.landmarks[None])
-    evidence = Evidence(rays, View.of(rays), seen, [final])
-    rotations, guessed = engine.guess(evidence)
-    return engine.fit(evidence, rotations, guessed if betas is None else betas)[0]
+    evidence = Evidence(rays, view := View.of(rays), engine.head(view), seen, [final])
+    betas = engine.guess_betas(evidence) if betas is None else betas
+    return engine.fit(evidence, engine.lifter(evidence.glance, smpl.bone_lengths_m(betas)), betas)
 
 
 def pixels_off(smpl, bodies, person, camera=CAMERA):

@@ -30,7 +30,7 @@ def smoothed(body, offline, bodies, times_s):
 def seen(body, bodies):
     points = body.points(body.landmarks, *bodies)
     xy = points[..., :2] / points[..., 2:] + np.random.default_rng(0).normal(0, 0.003, points[..., :2].shape)
-    return Rays(xy, np.ones(xy.shape[:2], bool), np.ones(xy.shape[:2]), np.zeros((*xy.shape[:2], 4)))
+    return Rays.unhinted(xy, np.ones(xy.shape[:2]))
 
 
 @pytest.mark.parametrize("method", ["update", "offline"])
@@ -146,7 +146,7 @@ def test_a_row_with_no_trust_at_all_is_smoothed_over(body):
 def gliding(times_s):
     """Every landmark's ray is the time."""
     each = len(times_s), 33
-    return Rays(np.ones((*each, 2)) * times_s[:, None, None], np.ones(each, bool), np.ones(each), np.zeros((*each, 4)))
+    return Rays.unhinted(np.ones((*each, 2)) * times_s[:, None, None], np.ones(each))
 
 
 @pytest.mark.parametrize("rate_hz", [6, 25, 120])

@@ -6,24 +6,24 @@ from pytest import approx
 
 from livemesh.cli.main import main
 from livemesh.engines import catalog
-from livemesh.engines.backends.interface import Graph
 from livemesh.engines.backends.openvino_backend import OpenVinoBackend
-from livemesh.engines.engine import Evidence
+from livemesh.engines.open.engine import OpenEngine
+from livemesh.engines.open.head import Head
 from livemesh.engines.open.lifter import Lifter
-from livemesh.engines.open.view import View
 from livemesh.engines.store import ModelStore
 from livemesh.scene.body import open_body
 from livemesh.scene.errors import LivemeshError
-from livemesh.training.body.bake import adult_body
 from livemesh.training.body.calibrate import calibrate_landmarks
-from livemesh.training.data.examples import Examples
+from livemesh.training.data.clips.examples import SHOWN, Examples
+from livemesh.training.data.clips.render import Seen
 from livemesh.training.data.photographs import labelled_photographs
-from livemesh.training.data.render import Seen, render_people
+from livemesh.training.data.poses.proportions import body_of_any_age
+from livemesh.training.evaluation.rendered import Trial
 
 
 @pytest.fixture(scope="module")
 def body():
-    return adult_body()
+    return body_of_any_age()
 
 
 @pytest.fixture(scope="module")
@@ -32,26 +32,28 @@ def people(shared, models, tmp_path_factory):
     rows = (shared / "mocap/index.tsv").read_text().splitlines()
     (mocap / "index.tsv").write_text("\n".join(row for n, row in enumerate(rows) if n % 50 == 0 or "\tval\t" in row))
     (mocap / "clips").symlink_to(shared / "mocap/clips")
-    render_people(folder, mocap, shared / "fov/panoramas", 200, models)
+    studio = ["--mocap", mocap, "--backgrounds", shared / "fov/panoramas", "--processes", 2]
+    poses = ["--animations", shared / "characters/animations_floor_and_dance.glb"]
+    assert main(list(map(str, ["train", "render", *studio, *poses, "--count", 800, "--out", folder]))) == 0
     return folder
 
 
 @pytest.fixture(scope="module")
-def held_out(people, body):
-    return Examples.of(Seen.load(people, "val"), body)
+def held_out(people):
+    return Examples.of(Seen.load(people, "val"))
 
 
 def miss_m(body, examples):
     points = body.points(body.landmarks, examples.rotations, examples.betas, examples.transl)
     misses = np.linalg.norm(points[..., :2] - points[..., 2:] * examples.rays.xy, axis=2)
-    return np.median(misses[examples.rays.visibility > 0.5])
+    return np.median(misses[examples.is_seen[:, None] & (examples.rays.visibility > 0.5)])
 
 
 def test_the_network_recognises_rendered_people_and_variations_keep_its_mistakes(body, held_out):
-    assert len(held_out.betas) > 180
+    assert held_out.is_seen.mean() > 0.85
     assert miss_m(body, held_out) < 0.03
     assert miss_m(body, held_out.mirrored()) == approx(miss_m(body, held_out), rel=0.1)
-    assert miss_m(body, held_out.varied(body, np.random.default_rng(0))) == approx(miss_m(body, held_out), rel=0.3)
+    assert miss_m(body, held_out.varied(np.random.default_rng(0))) == approx(miss_m(body, held_out), rel=0.3)
 
 
 def test_calibration_finds_a_bias_and_leaves_the_hash(body, held_out):
@@ -65,25 +67,22 @@ def test_calibration_finds_a_bias_and_leaves_the_hash(body, held_out):
     assert calibrated.hash == open_body().hash
 
 
-def test_the_shipped_engine_is_accurate_on_unseen_rendered_people(body, models, held_out):
-    evidence = Evidence(held_out.rays, View.of(held_out.rays), np.empty(0), [])
-    bodies = models.engine.fit(evidence, *models.engine.guess(evidence)).bodies
-    error = open_body().points(open_body().keypoints, *bodies) - body.points(body.keypoints, *held_out[1:4])
-    error -= error[:, 11:13].mean(1, keepdims=True)
-    whole = held_out.rays.inside.all(1)
+def test_the_shipped_engine_is_accurate_on_unseen_rendered_people_and_gains_from_time(models, held_out):
+    whole = held_out.rays.inside.all(1) & held_out.is_seen
     upright = (held_out.rotations[:, 0, :, 1] * held_out.up).sum(1) > 0.7
-    assert np.linalg.norm(error[whole & upright], axis=2).mean() < 0.1
-    assert np.median(np.linalg.norm(error[whole & ~upright], axis=2)) < 0.1
+    photograph, live, file = (Trial.of(models.engine, held_out, shown).errors_m for shown in SHOWN)
+    assert photograph[whole & upright].mean() < 0.1
+    assert np.median(photograph[whole & ~upright]) < 0.1
+    assert file[whole].mean() < live[whole].mean() < photograph[whole].mean()
 
 
-def test_the_lifter_knows_its_error_and_what_rests_on_the_floor(body, models, held_out):
-    evidence = Evidence(held_out.rays, held_out.view(np.random.default_rng(0)), np.empty(0), [])
-    fitted = models.engine.fit(evidence, models.engine.guess(evidence)[0], np.pad(held_out.betas, ((0, 0), (0, 1))))
-    true = body.points(body.keypoints, *held_out[1:4])
-    errors_m = np.linalg.norm(fitted.lifted - true + true[:, 11:13].mean(1, keepdims=True), axis=2)
-    for third in np.array_split(fitted.keypoint_sd_m.argsort(None), 3):
-        assert fitted.keypoint_sd_m.flat[third].mean() == approx(errors_m.flat[third].mean(), rel=0.25)
-    assert fitted.contact[held_out.contact > 0.5].mean() > 0.5 > 5 * fitted.contact[held_out.contact < 0.5].mean()
+def test_the_lifter_knows_its_error_and_what_rests_on_the_floor(models, held_out):
+    trial = Trial.of(models.engine, held_out, "file")
+    each = trial.lifted.keypoint_sd_m, trial.errors_m, trial.lifted.contact, held_out.contact
+    expected_m, errors_m, chances, contact = (values[held_out.is_seen] for values in each)
+    for third in np.array_split(expected_m.argsort(None), 3):
+        assert expected_m.flat[third].mean() == approx(errors_m.flat[third].mean(), rel=0.25)
+    assert chances[contact > 0.5].mean() > 0.5 > 5 * chances[contact < 0.5].mean()
 
 
 @pytest.fixture
@@ -95,30 +94,29 @@ def loop(monkeypatch):
     return loop
 
 
-@pytest.mark.parametrize(("name", "share"), [("lifter", 0.8), ("head", 0.8), ("build", 1)])
-def test_training_learns_and_its_export_can_be_imported(
-    people, models, loop, tmp_path, name, share, capsys, monkeypatch
+def test_the_sequence_model_learns_and_the_product_runs_it_as_it_was_trained(
+    people, held_out, loop, tmp_path, monkeypatch
 ):
-    """Build is too hard to see for these few steps; the next test checks that it learns."""
-    import torch
+    from livemesh.training.jobs import pose_job
 
-    from livemesh.training.jobs import pose_jobs
-    from livemesh.training.jobs.shape_job import build_job
-
-    monkeypatch.setattr(pose_jobs, "BATCH", 1024)
-    job = build_job(people) if name == "build" else pose_jobs.pose_job(name, people)
+    monkeypatch.setattr(pose_job, "CLIPS", (6, 1, 2))
+    monkeypatch.setattr(pose_job, "_SHOWN_SHARES", (0, 0, 1))
+    monkeypatch.setattr(pose_job, "_MIN_SHAPE_KNOWN", 1)
+    job = pose_job.pose_job(people)
     first_mm, later_mm = (loop.train(lambda: job, loop.Run(tmp_path, steps)).error for steps in (2, 25))
-    assert later_mm < share * first_mm
-    store = ModelStore(tmp_path / "store")
-    assert main(["models", "import", str(tmp_path), "--models", str(store.folder)]) == 0
-    assert main(["models", "--models", str(store.folder)]) == 0
-    assert f"own/{name}.onnx" in capsys.readouterr().out.partition("Store:")[2]
-    features, *truth = (array.astype(np.float32) for array in job.held_out)
-    (output,) = models.backend.load(Graph(store.weights(getattr(catalog, name.upper())), ("output",)))(features)
-    assert job.loss(*map(torch.tensor, (output, *truth)))[1] == approx(later_mm, rel=0.01)
+    assert later_mm < 0.8 * first_mm
+    assert main(["models", "import", str(tmp_path), "--models", str(tmp_path / "store")]) == 0
+    engine = OpenEngine(OpenVinoBackend(tmp_path, 1), ModelStore(tmp_path / "store"))
+    trial = Trial.of(engine, held_out, "file")
+    errors_m = np.linalg.norm(trial.lifted.keypoints - trial.true, axis=2)[held_out.is_seen]
+    assert 1e3 * errors_m.mean() == approx(later_mm, rel=0.01)
+    assert (
+        loop.train(lambda: pose_job.pose_job(people, tmp_path / "lifter.onnx"), loop.Run(tmp_path / "on", 1)).error
+        < 0.8 * first_mm
+    )
 
 
-def test_the_shape_network_learns_more_than_the_mean_shape(people, loop, tmp_path, monkeypatch):
+def test_the_shape_network_learns_more_than_the_mean_shape(people, loop, tmp_path, monkeypatch, capsys):
     """These people are too few for it to carry over to others, so it is judged on them, under fresh noise."""
     import torch
 
@@ -130,26 +128,26 @@ def test_the_shape_network_learns_more_than_the_mean_shape(people, loop, tmp_pat
     features, betas = (torch.tensor(array).float() for array in job.batch(0, np.random.default_rng(1)))
     mean_shape = betas.mean(0).expand_as(betas)
     assert job.loss(job.network(features), betas)[1] < 0.6 * job.loss(mean_shape, betas)[1]
+    assert main(["models", "import", str(tmp_path), "--models", str(tmp_path / "store")]) == 0
+    assert main(["models", "--models", str(tmp_path / "store")]) == 0
+    assert "own/build.onnx" in capsys.readouterr().out.partition("Store:")[2]
 
 
-def test_an_earlier_lifter_is_refused_with_the_way_to_bring_it_up_to_date(people, loop, tmp_path):
+@pytest.mark.parametrize(("kind", "inputs", "outputs"), [(Lifter, 591, 51), (Head, 577, 142)])
+def test_earlier_weights_are_refused_with_the_way_to_train_them_again(kind, inputs, outputs, people, loop, tmp_path):
     import torch
 
     from livemesh.training.jobs.networks import ResidualMlp, export
-    from livemesh.training.jobs.pose_jobs import pose_job
+    from livemesh.training.jobs.pose_job import pose_job
 
-    features = pose_job("lifter", people).held_out[0]
-    earlier = ResidualMlp(features.shape[1], 51)
-    for weight in earlier.blocks.parameters():  # The export keeps only one of weights that are equal.
-        torch.nn.init.normal_(weight, std=0.05)
     (tmp_path / "own").mkdir()
-    export(earlier, [torch.tensor(features[:2])], tmp_path / "own/lifter")
-    with pytest.raises(LivemeshError, match=r"earlier version.*--start"):
-        Lifter(OpenVinoBackend(tmp_path, 1), ModelStore(tmp_path))
-    resumed = pose_job("lifter", people, tmp_path / "own/lifter.onnx").network
-    assert torch.allclose(loop.predict(resumed, features)[0][:, :51], loop.predict(earlier, features)[0], atol=0.01)
+    export(
+        ResidualMlp(inputs, outputs, 8, 1), [torch.zeros(2, inputs)], stem := tmp_path / "own" / kind.__name__.lower()
+    )
+    with pytest.raises(LivemeshError, match=r"earlier version.*train lifter"):
+        kind(OpenVinoBackend(tmp_path, 1), ModelStore(tmp_path))
     with pytest.raises(LivemeshError, match="not a network of the kind"):
-        pose_job("lifter", people, catalog.HEAD.path)
+        pose_job(people, stem.with_suffix(".onnx"))
 
 
 @pytest.mark.parametrize(("name", "content"), [("lifter", catalog.HEAD), ("head", None), ("other", catalog.HEAD)])

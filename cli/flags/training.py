@@ -1,5 +1,6 @@
 """The commands that make the body and the weights, make labels, and measure error."""
 
+import os
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
 from pathlib import Path
@@ -52,15 +53,18 @@ def _add_train(train: ArgumentParser) -> None:
     step("body", "bake Anny into open_body.npz")
     face = step("face", "bake Anny's expressions into open_face.npz, and fit expression.npz", store)
     face.add_argument("--count", type=_count, default=3000, metavar="N", help=f"faces to render ({_DEFAULT})")
-    render = step("render", "show rendered people to the landmark network", _studio, store)
-    render.add_argument("--count", type=_count, default=115_000, metavar="N", help=_DEFAULT)
-    render.add_argument("--no-silhouettes", action="store_true", help="a third quicker, but of no use to `train build`")
+    render = step("render", "follow people through rendered clips with the landmark network", _studio, store)
+    render.add_argument("--count", type=_count, default=115_000, metavar="N", help=f"pictures ({_DEFAULT})")
+    render.add_argument("--animations", type=Path, nargs="+", default=[], metavar="FILE", help="glTF, for more poses")
+    render.add_argument("--processes", type=_count, default=os.cpu_count(), metavar="N", help="default: one a core")
+    render.add_argument(
+        "--no-silhouettes", action="store_true", help="a little quicker, but of no use to `train build`"
+    )
     step("landmarks", "fit open_body.npz's landmark regressor to the rendered people", _people)
-    step("head", "train head.onnx", _people, _start, _loop("8000"))
     step("build", "train build.onnx", _people, _loop("2000"))
 
     lifter_steps = _loop("8000 with --people or --small, else 400 epochs")
-    lifter = step("lifter", "train lifter.onnx on rendered people, or ExtraPose as published", lifter_steps, _start)
+    lifter = step("lifter", "train head.onnx and lifter.onnx, or ExtraPose as published", lifter_steps, _start)
     ablation = step("ablation", "train and score each row of ExtraPose's ablation", _loop("400 epochs; --small 8000"))
     for command in (lifter, ablation):
         data = command.add_mutually_exclusive_group(required=True)
@@ -113,7 +117,7 @@ def _people(command: ArgumentParser) -> None:
 
 
 def _start(command: ArgumentParser) -> None:
-    command.add_argument("--start", type=Path, metavar="FILE", help="an earlier .onnx file to go on from")
+    command.add_argument("--start", type=Path, metavar="FILE", help="a lifter.onnx to go on from, beside its head.onnx")
 
 
 def _studio(command: ArgumentParser) -> None:

@@ -10,18 +10,20 @@ import numpy as np
 
 from ...engines import catalog
 from ...engines.models import Models
+from ...engines.store import ModelStore
+from ...exports.characters.animations import animations
 from ...scene.body import OPEN_BODY_PATH
 from ...scene.errors import LivemeshError
 from ...training.body.bake import adult_body, bake_body
 from ...training.body.calibrate import calibrate_landmarks
-from ...training.data.examples import Examples
-from ...training.data.mocap import Mocap
-from ...training.data.render import Seen, render_people
+from ...training.data.clips.examples import Examples
+from ...training.data.clips.render import Seen, render_people
+from ...training.data.mocap import CAPTURED, RATE_HZ, Mocap, from_animation
 
 if TYPE_CHECKING:
     from ...training.jobs.loop import Job, Run
 
-_USUAL_STEPS = {"lifter": 8000, "head": 8000, "build": 2000, "humanfov": 1500, "camerahmr": 5000, "densekp": 5000}
+_USUAL_STEPS = {"lifter": 8000, "build": 2000, "humanfov": 1500, "camerahmr": 5000, "densekp": 5000}
 _TRAINING_POSES = 300_000
 _HELD_OUT_POSES = 10_000
 _EXTRAPOSE = "small", "hourglass", "no_camera", "no_bones", "no_direction_loss", "mixture", "poses", "fixed_bones"
@@ -38,12 +40,11 @@ def train(options: Namespace) -> None:
             case "face":
                 _face(options)
             case "render":
-                studio = options.mocap, options.backgrounds
-                render_people(options.out, *studio, options.count, Models(options.models), not options.no_silhouettes)
+                _render(options)
             case "pictures":
                 _pictures(options)
             case "landmarks":
-                examples = Examples.of(Seen.load(options.people, "train"), adult_body())
+                examples = Examples.of(Seen.load(options.people, "train"))
                 calibrate_landmarks(examples).save(options.out / OPEN_BODY_PATH.name)
             case "lifter" | "ablation" if not vars(options).get("people"):
                 _extrapose(options)
@@ -64,6 +65,12 @@ def _face(options: Namespace) -> None:
     studio = PortraitStudio(adult_body(), shapes, traits)
     seen = observe_faces(studio, Models(options.models).face_landmarker, options.count)
     fit_regressor(seen, adult_body(), shapes).save(options.out / catalog.EXPRESSION.path.name)
+
+
+def _render(options: Namespace) -> None:
+    clips = [from_animation(*each) for path in options.animations for each in animations(path, CAPTURED, RATE_HZ)]
+    work = options.count, ModelStore.at(options.models), options.processes
+    render_people(options.out, options.mocap, options.backgrounds, *work, not options.no_silhouettes, clips)
 
 
 def _pictures(options: Namespace) -> None:
@@ -99,12 +106,12 @@ def _train(job: "Callable[[], Job]", run: "Run") -> None:
 
 
 def _job(options: Namespace) -> "Callable[[], Job]":
-    if options.step in ("lifter", "head"):
-        from ...training.jobs.pose_jobs import pose_job
+    if options.step == "lifter":
+        from ...training.jobs.pose_job import pose_job
 
         if flags := _given(options, _EXTRAPOSE):
             raise LivemeshError(f"{flags} is for the published lifter, which takes --mocap or --h36m")
-        return partial(pose_job, options.step, options.people, options.start)
+        return partial(pose_job, options.people, options.start)
     if options.step == "build":
         from ...training.jobs.shape_job import build_job
 

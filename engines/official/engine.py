@@ -14,11 +14,11 @@ from ...scene.camera import NEAR_M, Camera
 from ...scene.region import Crops
 from ...scene.skeleton import BODY_JOINTS, KEYPOINT_LANDMARKS, LANDMARKS, indices
 from ..backends.interface import Backend, Network
-from ..engine import Evidence, Fitted
+from ..engine import Evidence
 from ..fitting.fitter import Targets, placed
 from ..open.engine import OpenEngine
 from ..open.head import Head
-from ..open.lifter import Lifter
+from ..open.lifter import Lifted, Lifter
 from ..store import ModelStore
 from ..vision.humanfov import HumanFov
 from ..vision.landmarker import PIXEL, WORLD, Sighting
@@ -54,8 +54,8 @@ class CameraHmrEngine:
         self._camerahmr = camerahmr
         self._humanfov = humanfov
         self._refiner = refiner
-        self._lifter = Lifter(backend, store)
-        self._head = Head(backend, store)
+        self.lifter = Lifter(backend, store)
+        self.head = Head(backend, store)
         outputs = ("rotations", "f4", (len(body.parents), 3, 3)), ("betas", "f4", (body.beta_count,))
         dense = [("dense_px", "f4", (DENSE_POINTS, 2))] if refiner else []
         self.seen_type: np.dtype[Any] = np.dtype(
@@ -93,27 +93,27 @@ class CameraHmrEngine:
             seen["dense_px"] = boxes[:, None, :2] + boxes[:, None, 2:] * points[..., :2]
         return seen
 
-    def guess(self, evidence: Evidence) -> tuple[Array, Array]:
+    def guess_betas(self, evidence: Evidence) -> Array:
         bodies, sound = self._regressed(evidence)
         if self._refiner is None:
-            return bodies.rotations, bodies.betas
+            return bodies.betas
         shaped = self._refiner.smplify.shaped(bodies, _observations(evidence))
-        return bodies.rotations, np.where(sound[:, None], shaped.betas, bodies.betas)
+        return np.where(sound[:, None], shaped.betas, bodies.betas)
 
     def guess_shape(self, evidence: Evidence, silhouette_widths: Array) -> Array:
-        return self.guess(evidence)[1]  # CameraHMR has seen the silhouette, and more.
+        return self.guess_betas(evidence)  # CameraHMR has seen the silhouette, and more.
 
     def keep_limits(self, rotations: Array) -> None:
         """Nothing is clamped, because SMPL's joints are not true hinges."""
 
-    def fit(self, evidence: Evidence, rotations: Array, betas: Array) -> Fitted:
-        lifted = self._lifter(evidence.view, self.body.bone_lengths_m(betas))
+    def fit(self, evidence: Evidence, lifted: Lifted, betas: Array) -> Bodies:
+        regressed, _ = self._regressed(evidence)
         # The track's shape is not quite this frame's, so the body is moved to cover the same pixels.
-        keypoints = self.body.points(self.body.keypoints, *self._regressed(evidence)[0])
-        bodies = self._placed(rotations, betas, keypoints[..., :2] / keypoints[..., 2:].clip(NEAR_M))
+        keypoints = self.body.points(self.body.keypoints, *regressed)
+        bodies = self._placed(regressed.rotations, betas, keypoints[..., :2] / keypoints[..., 2:].clip(NEAR_M))
         if self._refiner:
             bodies, _ = self._refiner.smplify.posed(bodies, _observations(evidence), lifted.keypoints)
-        return Fitted(bodies, *lifted)
+        return bodies
 
     def _regressed(self, evidence: Evidence) -> tuple[Bodies, Array]:
         """CameraHMR's own bodies, and which of them are sound.
@@ -126,7 +126,8 @@ class CameraHmrEngine:
         if not finite.all():
             rotations[~finite] = np.eye(3)
             betas[~finite] = 0
-            rotations[~finite, : len(BODY_JOINTS)] = self._head(evidence.view)[0][~finite]
+            lifted = self.lifter(evidence.glance, self.body.bone_lengths_m(betas))
+            rotations[~finite, : len(BODY_JOINTS)] = lifted.rotations[~finite]
         sound = finite & (weak[:, 0] > 0)
         transl = np.empty((len(seen), 3))
         transl[sound] = translations(weak[sound], _tokens(evidence)[sound])

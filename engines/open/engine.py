@@ -1,4 +1,4 @@
-"""The open engine: the head guesses a body, the lifter a skeleton, and the fitter reconciles both with the picture."""
+"""The open engine: the lifter guesses a skeleton and its rotations, and the fitter reconciles them with the picture."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -8,17 +8,18 @@ import numpy as np
 
 from ...scene.arrays import Array, Image
 from ...scene.body import BodyModel, PointSet, open_body
+from ...scene.body_track import Bodies
 from ...scene.camera import Camera
 from ...scene.rotations import matrix_to_rotvec, rotvec_to_matrix, shortest_turn
-from ...scene.skeleton import BODY_JOINTS, KEYPOINT_LANDMARKS, KEYPOINTS, LANDMARKS, indices
+from ...scene.skeleton import BODY_JOINTS, KEYPOINTS, LANDMARKS, indices
 from ..backends.interface import Backend
-from ..engine import Evidence, Fitted
+from ..engine import Evidence
 from ..fitting.fitter import Priors, Targets, fit, placed
 from ..store import ModelStore
 from ..vision.humanfov import HumanFov
 from ..vision.landmarker import Sighting
 from .head import Head
-from .lifter import Lifter
+from .lifter import USUAL_ERROR_M, Lifted, Lifter
 from .shape import ShapeRegressor
 from .view import Rays
 
@@ -26,15 +27,16 @@ STEPS = 3
 """Gauss-Newton steps of each fit."""
 
 # Standard deviations, chosen on rendered people whom the networks were not trained on.
-_LANDMARK_M = np.full(len(LANDMARKS), 0.03)
-_LANDMARK_M[: LANDMARKS.index("left_shoulder")] = 0.05  # The face's many points err together.
-_LANDMARK_M[indices(LANDMARKS, "hip", "pinky", "index", "thumb", "heel", "toe")] = 0.045
-_HIDDEN_FACTOR = 4.0
-"""How many times its usual deviation a wholly occluded landmark has."""
-_SEEN_SIZE = 0.991
+_RAY_SD_GAINS = np.ones(len(LANDMARKS))
+_RAY_SD_GAINS[: LANDMARKS.index("left_shoulder")] = 2.5
+_RAY_SD_GAINS[indices(LANDMARKS, "pinky", "index", "thumb", "heel", "toe")] = 1.4
+"""On what the lifter expects, since the many points of a face, a hand or a foot err together."""
+_MIN_RAY_SD_M = 0.005
+_SEEN_SIZE = 0.985
 """The landmark network draws people this much of their true size, by the median over rendered people, because it pulls
 doubtful points inwards. That would put them too far away."""
 _LIFTED_M = np.array([0.02, 0.02, 0.014])
+"""Of a lifted keypoint of the usual error. Half of it grows with that."""
 _TURN_RAD = np.full((len(BODY_JOINTS), 3), 0.15)
 _TURN_RAD[indices(BODY_JOINTS, "spine1", "spine2", "spine3", "collar")] = 0.06
 _TURN_RAD[indices(BODY_JOINTS, "foot")] = 0.01
@@ -62,36 +64,30 @@ _SLACK = 0.08
 """How far a knee or an elbow may bend sideways, as a sine; backwards it may bend half as far."""
 _MAX_STIFF_RAD = 1.55
 
-_LIFTED_BASE_WEIGHT = 0.4
-_LIFTED_VISIBLE_WEIGHT = 0.6
-"""A lifted keypoint has the base weight even when occluded, and gains this with its visibility."""
-
 
 def fit_points(body: BodyModel) -> PointSet:
     """The points that `targets` are for: the landmarks, then the keypoints."""
     return body.point_set(np.concatenate([body.landmark_regressor, body.keypoint_regressor]))
 
 
-def targets(rays: Rays, lifted: Array) -> Targets:
-    """What the fitter aims at: the landmarks' rays, and the lifter's (n, 17, 3) keypoints."""
-    n = len(lifted)
+def targets(rays: Rays, lifted: Lifted) -> Targets:
+    """What the fitter aims at: the landmarks' rays, and the lifter's keypoints."""
+    n = len(rays.xy)
     seen = slice(len(LANDMARKS))
     count = len(LANDMARKS) + len(KEYPOINTS)
     wanted = Targets(np.zeros((n, count, 2)), np.zeros((n, count)), np.zeros((n, count, 3)), np.zeros((n, count, 3)))
     wanted.rays[:, seen] = _at_true_size(rays)
-    wanted.ray_weights[:, seen] = rays.inside / (_LANDMARK_M * _HIDDEN_FACTOR ** (1 - rays.visibility))
-    wanted.positions[:, seen.stop :] = lifted
-    wanted.position_weights[:, seen.stop :] = (
-        _LIFTED_BASE_WEIGHT + _LIFTED_VISIBLE_WEIGHT * rays.visibility[:, KEYPOINT_LANDMARKS, None]
-    ) / _LIFTED_M
+    wanted.ray_weights[:, seen] = rays.inside / (_RAY_SD_GAINS * (lifted.ray_sd_m + _MIN_RAY_SD_M))
+    wanted.positions[:, seen.stop :] = lifted.keypoints
+    wanted.position_weights[:, seen.stop :] = 2 / (_LIFTED_M * (1 + lifted.keypoint_sd_m[..., None] / USUAL_ERROR_M))
     return wanted
 
 
 def _at_true_size(rays: Rays) -> Array:
-    """The rays, spread about their centre by what the landmark network takes off. Only it gives hints."""
+    """The rays, spread about their centre by what the landmark network takes off."""
     inside = rays.inside[..., None]
     centre = (inside * rays.xy).sum(1, keepdims=True) / inside.sum(1, keepdims=True).clip(1)
-    sizes = np.where(rays.hints.any((1, 2), keepdims=True), _SEEN_SIZE, 1)
+    sizes = np.where(rays.is_hinted, _SEEN_SIZE, 1)
     return np.asarray(centre + (rays.xy - centre) / sizes)
 
 
@@ -124,8 +120,8 @@ class OpenEngine:
         self.body = open_body()
         self._backend = backend
         self._store = store
-        self._head = Head(backend, store)
-        self._lifter = Lifter(backend, store)
+        self.head = Head(backend, store)
+        self.lifter = Lifter(backend, store)
         self._points = fit_points(self.body)
 
     @cached_property
@@ -142,9 +138,8 @@ class OpenEngine:
     def vfov_deg(self, image: Image) -> float:
         return self._humanfov(image)
 
-    def guess(self, evidence: Evidence) -> tuple[Array, Array]:
-        rotations, betas = self._head(evidence.view)
-        return rotations, _of_usual_size(betas)
+    def guess_betas(self, evidence: Evidence) -> Array:
+        return _of_usual_size(evidence.glance.betas)
 
     def guess_shape(self, evidence: Evidence, silhouette_widths: Array) -> Array:
         return _of_usual_size(self._shape_regressor(evidence.view, silhouette_widths))
@@ -152,8 +147,7 @@ class OpenEngine:
     def keep_limits(self, rotations: Array) -> None:
         _keep_limits(rotations)
 
-    def fit(self, evidence: Evidence, rotations: Array, betas: Array) -> Fitted:
-        lifted = self._lifter(evidence.view, self.body.bone_lengths_m(betas))
-        wanted = targets(evidence.rays, lifted.keypoints)
-        start = placed(self.body, self._points, rotations, betas, wanted)
-        return Fitted(fit(self.body, self._points, start, wanted, PRIORS, STEPS), *lifted)
+    def fit(self, evidence: Evidence, lifted: Lifted, betas: Array) -> Bodies:
+        wanted = targets(evidence.rays, lifted)
+        start = placed(self.body, self._points, lifted.rotations, betas, wanted)
+        return fit(self.body, self._points, start, wanted, PRIORS, STEPS)

@@ -1,24 +1,40 @@
-"""The head: a first guess at joint rotations and body shape, from landmarks and CameraHMR's box token."""
+"""The head: from landmarks and CameraHMR's box token to body shape, and to all that the lifter needs of a sighting."""
+
+import math
+from typing import NamedTuple
 
 from ...scene.arrays import Array
-from ...scene.rotations import columns_to_matrix
-from ...scene.skeleton import BODY_JOINTS, to_local
 from .. import catalog
-from ..backends.interface import Backend, Graph
+from ..backends.interface import Backend
 from ..store import ModelStore
+from . import memory
+from .trained import load_trained
 from .view import View
 
-POSE_VALUES = 6 * len(BODY_JOINTS)
-"""The network gives two columns of each joint's orientation in the view's frame, then the betas."""
+BETAS = slice(10)
+NOTES = slice(BETAS.stop, BETAS.stop + math.prod(memory.NOTES))
+FEATURES = slice(NOTES.stop, NOTES.stop + 320)
+OUTPUTS = FEATURES.stop
+"""The network's columns."""
+
+
+class Glance(NamedTuple):
+    """What the head makes of some sightings, a row each."""
+
+    betas: Array
+    """(n, 10), without the last one, size."""
+    notes: Array
+    """For `memory`, along the view's axes."""
+    features: Array
+    """For the lifter."""
+    R_camera_view: Array
 
 
 class Head:
     def __init__(self, backend: Backend, store: ModelStore) -> None:
-        self._network = backend.load(Graph(store.weights(catalog.HEAD), ("output",)))
+        self._network = load_trained(backend, store, catalog.HEAD, View.of_nobody(1).features.shape[1], OUTPUTS)
 
-    def __call__(self, view: View) -> tuple[Array, Array]:
-        """(n, 22, 3, 3) rotations, the first in the camera's frame, and (n, betas)."""
+    def __call__(self, view: View) -> Glance:
         (output,) = self._network(view.features)
-        columns = output[:, :POSE_VALUES].reshape(len(output), -1, 2, 3).astype(float)
-        orientations = view.R_camera_view[:, None] @ columns_to_matrix(columns[:, :, 0], columns[:, :, 1])
-        return to_local(orientations), output[:, POSE_VALUES:]
+        notes = output[:, NOTES].reshape(-1, *memory.NOTES)
+        return Glance(output[:, BETAS], notes, output[:, FEATURES], view.R_camera_view)

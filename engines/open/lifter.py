@@ -1,23 +1,29 @@
-"""ExtraPose's lifter: 2D joints and their motion, intrinsics and bone lengths in, a 3D skeleton out."""
+"""ExtraPose's lifter: 2D joints, intrinsics and bone lengths in, a 3D skeleton out. The head has seen the first two."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from ...scene.arrays import Array, sigmoid
-from ...scene.errors import LivemeshError
-from ...scene.skeleton import BONES, CONTACTS, KEYPOINT_HIPS, KEYPOINTS
+from ...scene.rotations import columns_to_matrix
+from ...scene.skeleton import BODY_JOINTS, BONES, CONTACTS, KEYPOINT_HIPS, KEYPOINTS, LANDMARKS, mirror_order, to_local
 from .. import catalog
-from ..backends.interface import Backend, Graph
+from ..backends.interface import Backend
 from ..store import ModelStore
-from .view import View
+from . import head, memory
+from .trained import load_trained
 
+INPUTS = head.FEATURES.stop - head.FEATURES.start + memory.RECALLED + len(BONES)
 POSITIONS = slice(3 * len(KEYPOINTS))
-LOG_ERRORS = slice(POSITIONS.stop, POSITIONS.stop + len(KEYPOINTS))
-CONTACT_LOGITS = slice(LOG_ERRORS.stop, LOG_ERRORS.stop + len(CONTACTS))
+AXES = slice(POSITIONS.stop, POSITIONS.stop + 6 * len(BODY_JOINTS))
+LOG_ERRORS = slice(AXES.stop, AXES.stop + len(KEYPOINTS))
+LOG_MISSES = slice(LOG_ERRORS.stop, LOG_ERRORS.stop + len(LANDMARKS))
+CONTACT_LOGITS = slice(LOG_MISSES.stop, LOG_MISSES.stop + len(CONTACTS))
 OUTPUTS = CONTACT_LOGITS.stop
-"""The network's columns: the keypoints in the view's frame, their errors over `USUAL_ERROR_M`, and the contacts."""
+"""The network's columns. Keypoints, and two axes of each joint, are in the view's frame; errors and misses are over
+`USUAL_ERROR_M`."""
 USUAL_ERROR_M = 0.05
+MIRROR = np.diag([-1.0, 1, 1])
 
 _BONE_GAIN = 10
 _USUAL_BONE_M = 0.3
@@ -27,33 +33,45 @@ _USUAL_BONE_M = 0.3
 class Lifted(NamedTuple):
     keypoints: Array
     """(n, 17, 3) metres from the hips' centre, along the camera's axes."""
+    rotations: Array
+    """(n, 22, 3, 3); the first is in the camera's frame."""
     keypoint_sd_m: Array
-    """(n, 17) how far each can be expected to lie from the truth, given the right bone lengths."""
+    """(n, 17) how far each keypoint can be expected to lie from the truth, given the right bone lengths."""
+    ray_sd_m: Array
+    """(n, 33) how far the ray of each landmark that was seen can be expected to pass from the true one."""
     contact: Array
     """(n, 12) the chance that each of `skeleton.CONTACTS` rests on something."""
 
+    def averaged(self, in_mirror: "Lifted") -> "Lifted":
+        """The mean of this and what was made of the same sightings' mirror images."""
+        names = KEYPOINTS, BODY_JOINTS, KEYPOINTS, LANDMARKS, CONTACTS
+        twin = Lifted(*(part[:, mirror_order(each)] for part, each in zip(in_mirror, names, strict=True)))
+        twin = twin._replace(keypoints=twin.keypoints @ MIRROR, rotations=MIRROR @ twin.rotations @ MIRROR)
+        mean = Lifted(*((one + other) / 2 for one, other in zip(self, twin, strict=True)))
+        return mean._replace(rotations=columns_to_matrix(mean.rotations[..., 0], mean.rotations[..., 1]))
 
-def lifter_input(view: View, bone_lengths_m: Array) -> Array:
-    return np.column_stack([view.features, _BONE_GAIN * np.log(bone_lengths_m / _USUAL_BONE_M)]).astype(np.float32)
+
+def bone_features(bone_lengths_m: Array) -> Array:
+    return np.asarray(_BONE_GAIN * np.log(bone_lengths_m / _USUAL_BONE_M))
 
 
 class Lifter:
     def __init__(self, backend: Backend, store: ModelStore) -> None:
-        path = store.weights(catalog.LIFTER)
-        self._network = backend.load(Graph(path, ("output",)))
-        if path != catalog.LIFTER.path:
-            (output,) = self._network(lifter_input(View.of_nobody(1), np.ones((1, len(BONES)))))
-            if output.shape[1] != OUTPUTS:
-                raise LivemeshError(
-                    f"{path} was trained for an earlier version of livemesh; move it out of that folder, and "
-                    "bring it up to date with `livemesh train lifter --people DIR --start FILE --out DIR`"
-                )
+        self._network = load_trained(backend, store, catalog.LIFTER, INPUTS, OUTPUTS)
 
-    def __call__(self, view: View, bone_lengths_m: Array) -> Lifted:
-        (output,) = self._network(lifter_input(view, bone_lengths_m))
-        keypoints = output[:, POSITIONS].reshape(len(output), -1, 3) @ view.R_camera_view.mT
+    def __call__(self, glance: head.Glance, bone_lengths_m: Array, recalled: Array | None = None) -> Lifted:
+        """`recalled` is from `memory`. Without it, each sighting is taken for a photograph."""
+        if recalled is None:
+            recalled = np.zeros((len(bone_lengths_m), memory.RECALLED))
+        columns = glance.features, recalled, bone_features(bone_lengths_m)
+        (output,) = self._network(np.concatenate(columns, 1, dtype=np.float32))
+        R_camera_view = glance.R_camera_view
+        keypoints = output[:, POSITIONS].reshape(len(output), -1, 3) @ R_camera_view.mT
+        axes = output[:, AXES].reshape(len(output), -1, 2, 3).astype(float)
         return Lifted(
             keypoints - keypoints[:, KEYPOINT_HIPS].mean(1, keepdims=True),
+            to_local(R_camera_view[:, None] @ columns_to_matrix(axes[:, :, 0], axes[:, :, 1])),
             USUAL_ERROR_M * np.exp(output[:, LOG_ERRORS]),
+            USUAL_ERROR_M * np.exp(output[:, LOG_MISSES]),
             sigmoid(output[:, CONTACT_LOGITS]),
         )

@@ -13,12 +13,24 @@ from ...scene.arrays import Array, doubles, kernel
 from ...scene.camera import Camera
 from ...scene.rotations import rotvec_to_matrix, shortest_turn
 from ...scene.skeleton import LANDMARKS, indices, mirror_order
-from ..vision.landmarker import DEPTH, PIXEL, VISIBILITY, WORLD
+from ..vision.landmarker import COLUMNS, DEPTH, PIXEL, UNREFINED, VISIBILITY
 from . import context
 
 EDGE_MARGIN = 0.02
 """Landmarks farther outside the picture than this share of it are guesses, and are not used."""
 
+LEVEL_UP = np.array([0, -0.5, 0])
+"""The up vector of a camera that is only taken to be level. Its length tells the networks that this is a guess."""
+
+HINTS = COLUMNS - DEPTH
+HINTED_DEPTH = slice(0, 1)
+HINTED_WORLD = slice(1, 4)
+HINTED_PEAK = slice(4, 5)
+HINTED_HEAT = slice(4, 7)
+HINTED_UNREFINED = slice(5, 7)
+"""The columns of `Rays.hints`."""
+
+_IS_IN_PIXELS = np.isin(np.arange(DEPTH, COLUMNS), np.r_[DEPTH, UNREFINED])
 _TRUNK = indices(LANDMARKS, "shoulder", "hip")
 _ORIGINS = indices(
     LANDMARKS,
@@ -40,7 +52,11 @@ _WORLD_GAIN = 2
 _CENTRE_GAIN = 3
 _SPREAD_GAIN = 10
 _UP_GAIN = 3
+_PEAK_GAIN = 2
+_UNREFINED_GAIN = 10
 """The gains bring each feature to about unit size. The shipped weights were trained with them."""
+_SURE_SCORE = 0.5
+"""Each detector scores on a scale of its own, so all of another's scores above this count as sure."""
 _MAX_FEATURE = 8
 _MIN_TURNED_DEPTH = 0.1
 
@@ -55,7 +71,12 @@ class Rays(NamedTuple):
     visibility: Array
     """(n, 33) the chance that the landmark is not occluded; 0 outside the picture."""
     hints: Array
-    """(n, 33, 4) the landmark network's own 3D: depth as a share of distance, then metres from the hips."""
+    """(n, 33, 7) the landmark network's other columns, with what was in pixels at depth 1."""
+
+    @classmethod
+    def unhinted(cls, xy: Array, visibility: Array) -> "Rays":
+        """Landmarks of no visibility count as outside the picture."""
+        return cls(xy, visibility > 0, visibility, np.zeros((*visibility.shape, HINTS)))
 
     @classmethod
     def through(cls, camera: Camera, landmarks: Array) -> "Rays":
@@ -65,19 +86,24 @@ class Rays(NamedTuple):
     @classmethod
     def of(cls, xy: Array, landmarks: Array, focal_px: Array, size_px: Array) -> "Rays":
         """The rays of landmarks whose normalised coordinates, `xy`, are already known."""
-        hints = np.concatenate([landmarks[..., DEPTH, None] / focal_px, landmarks[..., WORLD]], -1)
+        hints = landmarks[..., DEPTH:] / np.where(_IS_IN_PIXELS, focal_px, 1)
         inside = in_picture(landmarks[..., PIXEL], size_px)
         visible = inside & (landmarks[..., VISIBILITY] > 0.5)
         is_head_alone = visible[..., :1] & ~visible[..., _TRUNK].any(-1, keepdims=True)
         inside = np.where(is_head_alone, visible, inside)  # The network invents hands beside such a head.
         return cls(xy, inside, landmarks[..., VISIBILITY] * inside, hints)
 
+    @property
+    def is_hinted(self) -> Array:
+        """(n, 1, 1) whether each sighting is the landmark network's, and not another detector's."""
+        return np.asarray(self.hints.any((1, 2), keepdims=True))
+
     def take(self, rows: slice | Array) -> "Rays":
         return Rays(*(part[rows] for part in self))
 
     def mirrored(self) -> "Rays":
         xy, inside, visibility, hints = (part[:, mirror_order(LANDMARKS)] for part in self)
-        return Rays(xy * (-1, 1), inside, visibility, hints * (1, -1, 1, 1))
+        return Rays(xy * (-1, 1), inside, visibility, hints * (1, -1, 1, 1, 1, -1, 1))
 
 
 def in_picture(pixels: Array, size_px: Array) -> Array:
@@ -94,6 +120,8 @@ class View(NamedTuple):
     """(n,) the landmarks' RMS distance from their centre at depth 1: the unit of length in the features."""
     posture: Array
     """(n, features) describing the sighting itself."""
+    heat: Array
+    """(n, features) describing the heat maps behind it."""
     motion: Array
     """(n, features) describing how the joints move before and after it."""
 
@@ -111,7 +139,7 @@ class View(NamedTuple):
         R_facing_view = _upright_roll(_turned(rays.xy[:, _UPRIGHT_POINTS], R_camera_facing), share[:, _UPRIGHT_POINTS])
         R_camera_view = R_camera_facing @ R_facing_view
         centre = (centre[:, None] @ R_facing_view[:, :2, :2])[:, 0]
-        points = np.concatenate([_turned(rays.xy, R_camera_view), rays.hints[..., :1]], -1)
+        points = np.concatenate([_turned(rays.xy, R_camera_view), rays.hints[..., HINTED_DEPTH]], -1)
         now = np.where(inside, points[..., :2], np.nan)[:, context.POINTS]
         points -= (share * points).sum(1, keepdims=True)
         spread = np.sqrt((share * points[..., :2] ** 2).sum((1, 2))) + 1e-6
@@ -121,8 +149,10 @@ class View(NamedTuple):
         each = [
             points * (1, 1, _DEPTH_GAIN),
             direction,
-            _WORLD_GAIN * rays.hints[..., 1:] @ R_facing_view,
-            rays.visibility[..., None],
+            _WORLD_GAIN * rays.hints[..., HINTED_WORLD] @ R_facing_view,
+            np.where(
+                rays.is_hinted, rays.visibility[..., None], (rays.visibility[..., None] / _SURE_SCORE).clip(max=1)
+            ),
             inside,
         ]
         each_flat = (np.concatenate(each, -1) * inside).reshape(n, -1)
@@ -130,6 +160,8 @@ class View(NamedTuple):
         posture = np.column_stack(
             [each_flat, _CENTRE_GAIN * centre, _SPREAD_GAIN * spread, np.log(_SPREAD_GAIN * spread), _UP_GAIN * up_view]
         )
+        unrefined = rays.hints[..., HINTED_UNREFINED] @ (R_facing_view[:, :2, :2] / spread[:, None, None])
+        heat = np.concatenate([_PEAK_GAIN * rays.hints[..., HINTED_PEAK], _UNREFINED_GAIN * unrefined], -1) * inside
 
         motion = np.zeros((n, len(context.OFFSETS_S), len(context.POINTS) + 2, 2), np.float32)
         if context_xy is not None:
@@ -139,18 +171,18 @@ class View(NamedTuple):
             R_camera_view,
             spread,
             posture.clip(-_MAX_FEATURE, _MAX_FEATURE).astype(np.float32),
+            heat.reshape(n, -1).clip(-_MAX_FEATURE, _MAX_FEATURE).astype(np.float32),
             motion.reshape(n, -1).clip(-_MAX_FEATURE, _MAX_FEATURE),
         )
 
     @classmethod
     def of_nobody(cls, n: int) -> "View":
         """Features of the right shape, to try a network with."""
-        each = n, len(LANDMARKS)
-        return cls.of(Rays(np.zeros((*each, 2)), np.zeros(each, bool), np.zeros(each), np.zeros((*each, 4))))
+        return cls.of(Rays.unhinted(np.zeros((n, len(LANDMARKS), 2)), np.zeros((n, len(LANDMARKS)))))
 
     @property
     def features(self) -> Array:
-        return np.concatenate([self.posture, self.motion], 1)
+        return np.concatenate([self.posture, self.heat, self.motion], 1)
 
 
 def _upright_roll(xy: Array, shares: Array) -> Array:
@@ -162,9 +194,22 @@ def _upright_roll(xy: Array, shares: Array) -> Array:
 
 
 def _turned(xy: Array, R_camera_view: Array) -> Array:
-    """Normalised image coordinates as the virtual camera sees them."""
-    turned = xy @ R_camera_view[:, :2] + R_camera_view[:, 2:]
-    return np.asarray(turned[..., :2] / turned[..., 2:].clip(_MIN_TURNED_DEPTH))
+    """(n, points, 2) normalised image coordinates as the virtual camera sees them."""
+    turned = np.empty(xy.shape)
+    _turn_rays(doubles(xy), doubles(R_camera_view), turned)
+    return turned
+
+
+@kernel
+def _turn_rays(xy: Array, R_camera_view: Array, turned: Array) -> None:
+    for n in range(len(xy)):
+        R = R_camera_view[n]
+        for k in range(xy.shape[1]):
+            x = xy[n, k, 0]
+            y = xy[n, k, 1]
+            depth = max(x * R[0, 2] + y * R[1, 2] + R[2, 2], _MIN_TURNED_DEPTH)
+            for axis in range(2):
+                turned[n, k, axis] = (x * R[0, axis] + y * R[1, axis] + R[2, axis]) / depth
 
 
 @kernel

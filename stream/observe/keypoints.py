@@ -10,7 +10,7 @@ from ...engines.vision.landmarker import COLUMNS, PIXEL, VISIBILITY, Sighting
 from ...scene.arrays import Array
 from ...scene.errors import LivemeshError
 from ...scene.region import BODY_MARGIN, Region
-from ...scene.skeleton import COCO_LAYOUT, KEYPOINT_LANDMARKS, KEYPOINTS, LANDMARKS, mirror_order
+from ...scene.skeleton import COCO_LAYOUT, KEYPOINT_LANDMARKS, KEYPOINTS, LANDMARKS, as_landmarks, mirror_order
 from ...trackers.camera.cuts import MAX_GLITCH_FRAMES, CutFinder
 from ...trackers.people.association import NearestIds
 from ..observation import Observation, Sightings
@@ -108,7 +108,7 @@ def _found(person: Sighting) -> Sighting:
 
 def _sighting(points: Array) -> Sighting:
     is_found = points[:, 2] > 0
-    pixels = points[is_found, :2]
+    pixels = as_landmarks(points[:, :2].astype(float), is_found)[is_found]
     scores = points[is_found, 2]
     landmarks = np.zeros((len(LANDMARKS), COLUMNS))
     landmarks[:, PIXEL] = np.nan

@@ -12,14 +12,17 @@ import numpy as np
 
 from ...engines.engine import Evidence
 from ...engines.models import Models
+from ...engines.open import context
 from ...engines.open.engine import targets
-from ...engines.open.view import Rays, View
+from ...engines.open.head import Glance
+from ...engines.open.lifter import MIRROR, Lifted
+from ...engines.open.view import LEVEL_UP, Rays, View
 from ...scene import body_track
 from ...scene.arrays import Array
 from ...scene.body_track import BodyTrack, FitEvidence
 from ...scene.camera import NEAR_M
 from ...scene.camera_track import CameraTrack
-from ...scene.skeleton import BODY_JOINTS, LANDMARKS, indices
+from ...scene.skeleton import BODY_JOINTS, LANDMARKS, indices, mirror_order
 from ...scene.storage import Scratch, windows
 from ...trackers.body.doubt import agreement
 from ...trackers.body.flips import SWAPS, FlipMender, relabelled
@@ -129,7 +132,7 @@ class BodySolver:
             times_s = log.time_s[rows]  # Sightings are closer together in quick moves, so these are even in time.
             even_s = np.linspace(times_s[0], times_s[-1], min(SHAPE_ROWS, 2 * len(rows)))
             evidence = self._evidence(seen(np.searchsorted(times_s, even_s).clip(max=len(rows) - 1)))
-            shape.add(self._solving.engine.guess(evidence)[1], evidence.rays.visibility)
+            shape.add(self._solving.engine.guess_betas(evidence), evidence.rays.visibility)
             for read, _ in windows(len(rows), body_track.WINDOW_ROWS):
                 self._add_shapes_from_parts(shape, seen(read))
         return BodyTrack.joined(pieces(), len(gaps_in(log.frame[rows]).frame), scratch)
@@ -159,14 +162,19 @@ class BodySolver:
                 for _, shots, turns in [seen.take(own)]
             ]
             evidence = self._evidence(seen, rays, np.concatenate(contexts))
-            rotations, betas = engine.guess(evidence)
+            betas = engine.guess_betas(evidence)
             for person, own in owners:
                 if not self._offline:
                     person.shape.add(betas[own], rays.visibility[own])
                     self._add_shapes_from_parts(person.shape, seen.take(own))
                 betas[own] = person.shape.betas
         with timing("lift and fit"):
-            bodies, lifted, sd_m, contact = engine.fit(evidence, rotations, betas)
+            bone_lengths_m = engine.body.bone_lengths_m(betas)
+            histories = [(person.history, own) for person, own in owners]
+            lifted = self._lifted(seen, evidence.glance, bone_lengths_m, histories)
+            if self._offline:
+                lifted = lifted.averaged(self._lifted_in_mirror(seen, rays, contexts[0], bone_lengths_m))
+            bodies = engine.fit(evidence, lifted, betas)
         confidence = sightings.confidence * agreement(self._solving.body, bodies, rays)
         unseen = unseen_limbs(rays)
         rest(bodies.rotations, unseen)
@@ -175,28 +183,46 @@ class BodySolver:
             frame=sightings.frame,
             time_s=sightings.time_s,
             **bodies._asdict(),
-            lifted3d=lifted,
+            lifted3d=lifted.keypoints,
             visibility=rays.visibility,
             confidence=confidence,
             trust=np.where(muddled, MUDDLED_TRUST, confidence**2),
             refined=np.zeros(bodies.rotations.shape[:2]),
-            parts={"keypoint_sd_m": sd_m, "contact": contact},
+            parts={"keypoint_sd_m": lifted.keypoint_sd_m, "contact": lifted.contact},
         )
         for part in self._solving.parts:
             with timing(f"fit {part.name}"):
                 track = part.refine(track, sightings, evidence.cameras, SWAPS[labellings])
         if self._offline:
-            rest(rotations, unseen)
-            track = replace(track, evidence=self._fit_evidence(track, rays, rotations, unseen))
+            rest(lifted.rotations, unseen)
+            track = replace(track, evidence=self._fit_evidence(track, rays, lifted, unseen))
         return track if seen.R_start_camera is None else track.turned(self._solving.body, seen.R_start_camera)
 
-    def _fit_evidence(self, track: BodyTrack, rays: Rays, guessed_rotations: Array, unseen: Array) -> FitEvidence:
+    def _lifted(
+        self, seen: Seen, glance: Glance, bone_lengths_m: Array, histories: Sequence[tuple[History, slice]]
+    ) -> Lifted:
+        R_start_view = glance.R_camera_view
+        if seen.R_start_camera is not None:
+            R_start_view = seen.R_start_camera @ R_start_view
+        times_s = seen.sightings.time_s
+        recalled = [history.recall(glance.notes[own], times_s[own], R_start_view[own]) for history, own in histories]
+        return self._solving.engine.lifter(glance, bone_lengths_m, np.concatenate(recalled))
+
+    def _lifted_in_mirror(self, seen: Seen, rays: Rays, context_xy: Array, bone_lengths_m: Array) -> Lifted:
+        """A second opinion, whose mistakes are partly others."""
+        around = context_xy[:, :, mirror_order(context.NAMES)] * (-1, 1)
+        glance = self._solving.engine.head(View.of(rays.mirrored(), self._ups(seen) @ MIRROR, around))
+        if seen.R_start_camera is not None:
+            seen = seen._replace(R_start_camera=MIRROR @ seen.R_start_camera @ MIRROR)
+        return self._lifted(seen, glance, bone_lengths_m, [(History(), slice(None))])
+
+    def _fit_evidence(self, track: BodyTrack, rays: Rays, lifted: Lifted, unseen: Array) -> FitEvidence:
         """An engine with image networks of its own, and a part, know better than the landmarks: there the body that
         they gave is the target."""
         body = self._solving.body
-        wanted = targets(rays, track.lifted3d)
+        wanted = targets(rays, lifted)
         wanted.position_weights[:, len(LANDMARKS) :] *= are_keypoints_free(unseen)[..., None]
-        prior_rotations = guessed_rotations[:, : len(BODY_JOINTS)]
+        prior_rotations = lifted.rotations
         if self._solving.engine.sees_pictures or track.refined.any():
             points = body.points(body.landmarks, *track.bodies)
             own_rays = points[..., :2] / points[..., 2:].clip(NEAR_M)
@@ -223,15 +249,21 @@ class BodySolver:
         return rays._replace(xy=np.nan_to_num(rays.xy))
 
     def _evidence(self, seen: Seen, rays: Rays | None = None, context_xy: Array | None = None) -> Evidence:
+        cameras = [self._solving.shots.shots[shot].camera for shot in seen.shots.tolist()]
+        rays = rays or self._rays(seen)
+        view = View.of(rays, self._ups(seen), context_xy)
+        return Evidence(rays, view, self._solving.engine.head(view), seen.sightings.engine_outputs, cameras)
+
+    def _ups(self, seen: Seen) -> Array:
+        """(n, 3) in each sighting's camera."""
         tracker = self._solving.shots
         shots = seen.shots.tolist()
-        cameras = [tracker.shots[shot].camera for shot in shots]
         up_of = {shot: tracker.takes[shot].gravity.up(tracker.shots[shot].camera) for shot in set(shots)}
         ups = np.array([up_of[shot] for shot in shots])
         if seen.R_start_camera is not None:
             ups = (ups[:, None] @ seen.R_start_camera)[:, 0]
-        rays = rays or self._rays(seen)
-        return Evidence(rays, View.of(rays, ups, context_xy), seen.sightings.engine_outputs, cameras)
+        ups[~ups.any(1)] = LEVEL_UP
+        return ups
 
     def _add_shapes_from_parts(self, shape: Shape, seen: Seen) -> None:
         def evidence_of(some: Sightings) -> Evidence:

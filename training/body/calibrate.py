@@ -6,7 +6,7 @@ import numpy as np
 
 from ...scene.body import BodyModel, open_body
 from ...scene.skeleton import LANDMARKS
-from ..data.examples import Examples
+from ..data.clips.examples import Examples
 from .bake import adult_body, reach_m
 from .regressors import fit_weights, surrounding_vertices
 
@@ -20,11 +20,12 @@ _OUTLIER_M = 0.03
 def calibrate_landmarks(examples: Examples) -> BodyModel:
     """The open body with its landmark regressor fitted to what the network said of rendered people."""
     body = adult_body()
-    examples = examples.take(np.arange(min(PEOPLE, len(examples.betas))))
+    adults = np.flatnonzero(examples.is_seen & (examples.betas[:, -1] == 0))
+    examples = examples.take(adults[:: 1 + len(adults) // PEOPLE])
     guesses = body.landmark_regressor @ body.template
     near = [surrounding_vertices(body.template, at, reach_m(name)) for name, at in zip(LANDMARKS, guesses, strict=True)]
     wanted = np.concatenate(near)
-    people = zip(examples.rotations, examples.betas, examples.transl, strict=True)
+    people = zip(examples.rotations, examples.betas[:, :-1], examples.transl, strict=True)
     vertices = np.array([body.skin(body.rest_vertices(b), r, b, t)[wanted] for r, b, t in people], np.float32)
     regressor = np.zeros_like(body.landmark_regressor)
     for k, candidates in enumerate(np.split(vertices, np.cumsum([len(ids) for ids in near])[:-1], axis=1)):

@@ -1,6 +1,7 @@
 """Poses for our body from CMU motion capture, with what that lacks added: collarbones, wrists and gestures."""
 
 import csv
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,8 +10,9 @@ import numpy as np
 
 from ...scene.arrays import Array
 from ...scene.errors import LivemeshError
-from ...scene.rotations import rotvec_to_matrix
-from ...scene.skeleton import BODY_JOINTS, indices, mirror_order
+from ...scene.rotations import matrix_to_rotvec, rotvec_to_matrix
+from ...scene.skeleton import BODY_JOINTS, indices, mirror_order, to_local
+from .draws import Draws
 
 X, Y, Z = np.eye(3)
 MIRROR = np.array([1, -1, -1])
@@ -22,11 +24,13 @@ CAPTURED = (
     *(f"{side}_{part}" for side in ("left", "right") for part in ("shoulder", "elbow", "wrist")),
     *(f"{side}_{part}" for side in ("left", "right") for part in ("hip", "knee", "ankle")),
 )
+_CAPTURED_PARENTS = np.array([-1, 0, 1, 2, 3, 2, 5, 6, 2, 8, 9, 0, 11, 12, 0, 14, 15])
 RATE_HZ = 30
 LEG_M = 0.819
 """The capture's thigh and shin."""
 FRAME_STEP = 3
 _CLUSTERS = 400
+_MIN_ANIMATION_FRAMES = 5 * RATE_HZ
 
 _BORROWED_ARMS_CHANCE = 0.25
 """The chance that a body takes its arms from another frame."""
@@ -35,6 +39,9 @@ _WAIST_SHARES = [[0.7], [0.3]]
 _GESTURE_ELBOW_RAD = 0.4, 2.0, 2.6
 _GESTURE_SHOULDER_RAD = (-0.3, 0.1, -0.7), (0.3, 0.2, 0.4), (1.7, 1.2, 1.3)
 """The least, likeliest and greatest angles of a gesture; the shoulder's are forward, outward and inward."""
+_GESTURE_SDS = 2.3
+"""How many deviations from the likeliest angle the least and greatest are."""
+_GESTURE_PERIOD_S = 7
 _SHRUG_GAIN = 0.25
 _HANGING_ARM_DROP = 0.8
 _REACH_GAIN = 0.2
@@ -55,19 +62,14 @@ class Mocap:
     """How often to draw every third frame: rare poses more, so that walking does not rule."""
 
     @classmethod
-    def load(cls, folder: Path, split: str) -> "Mocap":
+    def load(cls, folder: Path, split: str, more: Iterable[tuple[Array, Array]] = ()) -> "Mocap":
+        """`more` are further clips, as `from_animation` gives them."""
         if not (folder / "index.tsv").is_file():
             raise LivemeshError(f"{folder} has no index.tsv, so it is not a motion capture folder")
         with (folder / "index.tsv").open(encoding="utf-8-sig", newline="") as index:
-            rows = [
-                row for row in csv.DictReader(index, delimiter="\t", quoting=csv.QUOTE_NONE) if row["split"] == split
-            ]
-        clips = []
-        places = []
-        for row in rows:
-            with np.load(folder / row["file"]) as clip:
-                clips.append(clip["rotvec"])
-                places.append(clip["root_pos"])
+            rows = list(csv.DictReader(index, delimiter="\t", quoting=csv.QUOTE_NONE))
+        stored = (np.load(folder / row["file"]) for row in rows if row["split"] == split)
+        clips, places = zip(*((clip["rotvec"], clip["root_pos"]) for clip in stored), *more, strict=True)
         captured = np.concatenate(clips)
         numbers = np.repeat(np.arange(len(clips)), [len(clip) for clip in clips])
         return cls(captured, np.concatenate(places), numbers, _rarity(retargeted(captured[::FRAME_STEP])))
@@ -85,27 +87,44 @@ class Mocap:
         return rotations, self.pelvis_m[rows] * np.where(flip[:, None], -MIRROR, 1)
 
     def later(self, frames: Array, steps: Array) -> Array:
-        """The frames that many steps on, or -1 beyond the clip's end."""
+        """The frames that many steps on, but no farther than the ends of their clips."""
+        return np.asarray((frames + steps).clip(*self._ends(frames)))
+
+    def around(self, frames: Array, steps: Array) -> Array:
+        """(n, rows) frames that are those (n, rows) `steps` apart, about the given ones as far as their clips allow."""
+        first, last = self._ends(frames)
+        start = np.maximum(np.minimum(frames - steps[:, -1] // 2, last - steps[:, -1]), first)
+        return self.later(start[:, None], steps)
+
+    def _ends(self, frames: Array) -> tuple[Array, Array]:
         rows = frames % len(self.clip)
-        then = (rows + steps).clip(0, len(self.clip) - 1)
-        return np.where((then == rows + steps) & (self.clip[then] == self.clip[rows]), frames + steps, -1)
+        first, stop = (frames - rows + np.searchsorted(self.clip, self.clip[rows], side) for side in ("left", "right"))
+        return first, stop - 1
 
-    def dressed(self, frames: Array, gesturing: Array, rng: np.random.Generator) -> Array:
-        """(n, 22, 3, 3) rotations with what the capture lacks. `gesturing` is each one's chance of a new gesture.
+    def dressed(self, frames: Array, gesturing: Array, draw: Draws) -> Array:
+        """(clips x rows, 22, 3, 3) rotations of (clips, rows) frames, with what the capture lacks.
 
-        Those with no chance of one keep their own arms.
+        `gesturing` is each clip's chance of new gestures. Those with no chance keep their own arms.
         """
-        n = len(frames)
-        rotations = self.at(frames)[0]
+        rotations = self.at(frames.ravel())[0]
+        gesturing = gesturing.repeat(frames.shape[1])[:, None, None]
         arms = indices(BODY_JOINTS, "shoulder", "elbow", "wrist")
-        borrowing = np.flatnonzero(rng.random(n) < _BORROWED_ARMS_CHANCE * (gesturing > 0))[:, None]
-        rotations[borrowing, arms] = rotations[rng.integers(n, size=borrowing.shape), arms]
+        borrowing = np.flatnonzero(draw.chance(_BORROWED_ARMS_CHANCE * (gesturing > 0)))
+        lenders = self.around(self.draw(len(frames), draw.rng), abs(frames - frames[:, :1])).ravel()
+        rotations[borrowing[:, None], arms] = self.at(lenders[borrowing])[0][:, arms]
         for _ in range(2):  # Each round dresses the left arm, then mirrors the body.
-            _dress_left_arm(rotations, rng.random(n) < gesturing, rng)
+            _dress_left_arm(rotations, draw.chance(gesturing).ravel(), draw)
             rotations = mirrored(rotations)
-        gaze = rng.normal(size=(n, 1, 3)) * _GAZE_SD_RAD * rng.uniform(0, 1.5, (n, 1, 1))
+        gaze = draw.wander((1, 3), _GESTURE_PERIOD_S) * _GAZE_SD_RAD * draw.uniform(0, 1.5)
         rotations[:, indices(BODY_JOINTS, "neck", "head")] @= rotvec_to_matrix(gaze)
         return rotations
+
+
+def from_animation(orientations: Array, pelvis_legs: Array) -> tuple[Array, Array]:
+    """A clip as the capture has them, from the `CAPTURED` joints' orientations. A short one plays to and fro."""
+    rotvecs = matrix_to_rotvec(to_local(orientations, _CAPTURED_PARENTS))
+    rows = np.pad(np.arange(len(rotvecs)), (0, max(_MIN_ANIMATION_FRAMES - len(rotvecs), 0)), "reflect")
+    return rotvecs[rows].astype(np.float16), LEG_M * pelvis_legs[rows]
 
 
 def retargeted(captured: Array) -> Array:
@@ -125,23 +144,27 @@ def turn(axis: Array, angles_rad: Array) -> Array:
     return rotvec_to_matrix(angles_rad[..., None] * axis)
 
 
-def _dress_left_arm(rotations: Array, gesturing: Array, rng: np.random.Generator) -> None:
+def _dress_left_arm(rotations: Array, gesturing: Array, draw: Draws) -> None:
     collar, shoulder, elbow, wrist = indices(BODY_JOINTS, "left_collar", "left_shoulder", "left_elbow", "left_wrist")
-    n = len(rotations)
-    g = gesturing.sum()
-    forward, outward, inward = rng.triangular(*_GESTURE_SHOULDER_RAD, (g, 3)).T
+    liveliness = draw.uniform(0, np.pi / 2)[:, 0]
+    noise = np.cos(liveliness) * draw.normal(10) + np.sin(liveliness) * draw.wander((10,), _GESTURE_PERIOD_S)
+    least, likeliest, greatest = np.column_stack([_GESTURE_SHOULDER_RAD, _GESTURE_ELBOW_RAD])
+    shares = (noise[gesturing, :4] / _GESTURE_SDS).clip(-1, 1)
+    forward, outward, inward, flexion = (
+        likeliest + abs(shares) * (np.where(shares < 0, least, greatest) - likeliest)
+    ).T
     rotations[gesturing, shoulder] = turn(X, -forward) @ turn(Z, outward - np.pi / 2) @ turn(X, inward)
-    rotations[gesturing, elbow] = turn(Y, -rng.triangular(*_GESTURE_ELBOW_RAD, g))
+    rotations[gesturing, elbow] = turn(Y, -flexion)
 
     upper_arm = rotations[:, shoulder, :, 0]  # The shoulder blade follows the arm.
-    shrug = _SHRUG_GAIN * (upper_arm[:, 1] + _HANGING_ARM_DROP)
-    reach = _REACH_GAIN * upper_arm[:, 2]
-    rotations[:, collar] = turn(Z, rng.normal(shrug, _COLLAR_SD_RAD)) @ turn(Y, -rng.normal(reach, _COLLAR_SD_RAD))
+    shrug = _SHRUG_GAIN * (upper_arm[:, 1] + _HANGING_ARM_DROP) + _COLLAR_SD_RAD * noise[:, 4]
+    reach = _REACH_GAIN * upper_arm[:, 2] + _COLLAR_SD_RAD * noise[:, 5]
+    rotations[:, collar] = turn(Z, shrug) @ turn(Y, -reach)
     rotations[:, shoulder] = rotations[:, collar].mT @ rotations[:, shoulder]
 
     twist = np.arctan2(rotations[:, wrist, 2, 1], rotations[:, wrist, 1, 1])
-    twist = rng.normal(twist, np.where(gesturing, 0.8, 0.3)).clip(-1.5, 1.6)
-    bend = rng.normal(size=(n, 3)) * _WRIST_BEND_SD_RAD * rng.uniform(0.3, 1.3, (n, 1))
+    twist = (twist + np.where(gesturing, 0.8, 0.3) * noise[:, 6]).clip(-1.5, 1.6)
+    bend = noise[:, 7:] * _WRIST_BEND_SD_RAD * draw.uniform(0.3, 1.3)[:, 0]
     rotations[:, elbow] @= turn(X, twist / 2)
     rotations[:, wrist] = turn(X, twist / 2) @ rotvec_to_matrix(bend)
 

@@ -12,6 +12,7 @@ from ...scene.camera import Camera, focal_length_px
 from ...scene.errors import LivemeshError
 from ...scene.raster import Mesh, draw_meshes, vertex_normals
 from ..body.bake import adult_body
+from .draws import Draws
 from .mocap import Mocap, X, Y, Z, turn
 from .wardrobe import Wardrobe, lit
 
@@ -44,7 +45,8 @@ class Panoramas:
         if mocap:
             rng = np.random.default_rng(0)
             wardrobe = Wardrobe(adult_body())
-            poses = mocap.dressed(mocap.draw(_POSES, rng), np.full(_POSES, _GESTURE_CHANCE), rng)
+            stills = Draws(np.zeros((_POSES, 1)), rng)
+            poses = mocap.dressed(mocap.draw(_POSES, rng)[:, None], np.full(_POSES, _GESTURE_CHANCE), stills)
             self._people = poses, [wardrobe.outfit(rng) for _ in range(_OUTFITS)]
 
     def view(self, long_side_px: int, rng: np.random.Generator) -> PanoramaView:

@@ -9,8 +9,8 @@ from tqdm import tqdm
 from ..body.rig import open_rig
 from .labels import to_pixels, write_labels
 from .mocap import Mocap
-from .render import Studio
 from .scenes import stage
+from .studio import Shoot, Studio
 
 _BOX_MARGIN = 1.1
 
@@ -22,8 +22,10 @@ def render_pictures(folder: Path, mocap: Mocap, backgrounds: Path, count: int, r
     staged = staged[~staged.close_up][:count]
     names = [f"{row:07}.jpg" for row in range(len(staged))]
     K = np.empty((len(staged), 3, 3))
-    pictures = Studio(rig.body, backgrounds).pictures(staged, rng)
-    for row, (image, _, corner_px, scale) in enumerate(tqdm(pictures, total=len(staged), unit="picture", disable=None)):
+    studio = Studio(rig.body, backgrounds)
+    for row in tqdm(range(len(staged)), unit="picture", disable=None):
+        shoot = Shoot(studio, staged[row : row + 1], rng)
+        image, _, corner_px, scale = shoot.picture(0, shoot.true_regions[0])
         PIL.Image.fromarray(image).save(folder / names[row], quality=90)
         K[row] = staged.camera(row).K * [[scale], [scale], [1]]
         K[row, :2, 2] -= corner_px

@@ -5,11 +5,12 @@ from typing import Self
 
 import numpy as np
 
-from ...engines.open import context
+from ...engines.open.context import MAX_GAP_S
 from ...scene.arrays import Array
 from ...scene.body import BodyModel
 from ...scene.camera import Camera
 from ...scene.skeleton import BODY_JOINTS, CONTACTS, KEYPOINTS, indices
+from .draws import Draws
 from .mocap import LEG_M, RATE_HZ, Mocap, X, Y, Z, turn
 from .poses.contacts import contacts
 
@@ -30,18 +31,24 @@ _TELEPHOTO_FOV_DEG = 12, 50
 _USUAL_FOV_DEG = 45, 68, 110
 _LOW_CAMERA_SHARE = 0.8
 _LOW_CAMERA_HEIGHTS_M = 0.1, 1.35, 2.1
-_PLAYBACK_SPEEDS = 0.3, 1, 1.5
+_PLAYBACK_SPEEDS = (0.25, 0.5, 1.1), (0.3, 1.0, 1.4)
 """Triples are the least, likeliest and greatest value of a triangular distribution."""
 _LEVEL_CAMERA_SHARE = 0.6
 _LEVEL_PITCH_SD_RAD = 0.05
 _ROLL_SDS_RAD = [0.02, 0.1, 0.5]
 _ROLL_CHANCES = [0.75, 0.2, 0.05]
 _LONG_SIDE_PX = 1280
+_STEPS_S = np.array([1, 2, 2, 3, 3, 4, 5, 6]) / 30
+_UNEVEN_CHANCE = 0.45
+"""The times between sightings, and the chance that they differ within a clip."""
+_BACKWARDS_CHANCE = 0.1
+_FOLLOWING_CHANCE = 0.35
+"""Of a camera that travels with a whole body. One for a close-up always does."""
 
 
 @dataclass(frozen=True)
 class Staged:
-    """Many people, each alone before a camera of their own. Every field has one row a person."""
+    """Many people, each alone before a camera of their own. Every field has a row for each moment of each."""
 
     rotations: Array
     """(n, 22, 3, 3); the first is in the camera's frame."""
@@ -53,6 +60,7 @@ class Staged:
     up: Array
     """(n, 3) the up vector, in the camera's frame."""
     mocap_frame: Array
+    time_s: Array
 
     def __len__(self) -> int:
         return len(self.betas)
@@ -64,22 +72,29 @@ class Staged:
         return Camera.from_focal(self.focal_px[row], (int(self.size_px[row, 0]), int(self.size_px[row, 1])))
 
 
-def stage(body: BodyModel, mocap: Mocap, n: int, rng: np.random.Generator) -> Staged:
-    """Whole bodies from any side and height, and close-ups of the upper body as webcams take them."""
-    frames = mocap.draw(n, rng)
-    is_upright = mocap.at(frames)[0][:, 0, 1, 1] > _UPRIGHT
+def stage(body: BodyModel, mocap: Mocap, n: int, rng: np.random.Generator, rows: int = 1) -> Staged:
+    """Whole bodies from any side and height, and close-ups of the upper body as webcams take them.
+
+    Each of the `n` people has that many `rows`, and the camera is set up for the middle one.
+    """
+    chosen = mocap.draw(n, rng)
+    is_upright = mocap.at(chosen)[0][:, 0, 1, 1] > _UPRIGHT
     close_up = rng.random(n) < np.where(is_upright, *_CLOSE_UP_CHANCES)
 
     def either(close: Array | float, whole: Array | float) -> Array:
         return np.where(close_up, close, whole)
 
-    has_free_hands = ~(contacts(body, mocap, frames)[:, indices(CONTACTS, "hand", "elbow")] > 0.5).any(1)
-    rotations = mocap.dressed(frames, has_free_hands * either(*_GESTURE_CHANCES), rng)
-    pelvis_height_m = mocap.at(frames)[1][:, 1]
+    frames, time_s = _moments(mocap, chosen, close_up, rows, rng)
+    has_free_hands = ~(contacts(body, mocap, chosen)[:, indices(CONTACTS, "hand", "elbow")] > 0.5).any(1)
+    poses = mocap.dressed(frames, has_free_hands * either(*_GESTURE_CHANCES), Draws(time_s, rng))
+    pelvis_m = mocap.at(frames.ravel())[1].reshape(n, rows, 3)
+    rotations = poses[rows // 2 :: rows]  # A view, which turns with the poses.
+    pelvis_height_m = pelvis_m[:, rows // 2, 1]
     heading = np.arctan2(*(rotations[:, 0, :, 2] + np.cross(rotations[:, 0, :, 0], Y))[:, [0, 2]].T)
     facing = rng.random(n) < either(*_FACING_CHANCES)
     yaw = np.where(facing, rng.normal(0, either(*_FACING_SD_RAD)), rng.uniform(-np.pi, np.pi, n))
-    rotations[:, 0] = turn(Y, yaw - heading) @ rotations[:, 0]
+    R_world_capture = turn(Y, yaw - heading)
+    poses[:, 0] = R_world_capture.repeat(rows, 0) @ poses[:, 0]
     betas = rng.normal(size=(n, body.beta_count))
     keypoints = body.points(body.keypoints, rotations, betas, np.zeros((n, 3)))
     neck = keypoints[:, indices(KEYPOINTS, "shoulder", "ear")].mean(1)
@@ -111,31 +126,43 @@ def stage(body: BodyModel, mocap: Mocap, n: int, rng: np.random.Generator) -> St
 
     R_camera_world = turn(Z, roll) @ turn(X, pitch) @ turn(Y, aside) @ _LEVEL
     sight_line = np.column_stack([np.zeros(n), -np.sin(elevation), -np.cos(elevation)])
-    transl = np.einsum("nab,nb->na", R_camera_world, sight_line * distance_m[:, None] - target)
-    rotations[:, 0] = R_camera_world @ rotations[:, 0]
-    up = R_camera_world[:, :, 1]
-    return Staged(rotations, betas, transl, _LONG_SIDE_PX * focal, np.rint(_LONG_SIDE_PX * size), close_up, up, frames)
+    travel_m = _travel_m(body, betas, pelvis_m, time_s, close_up, rng) @ R_world_capture.mT
+    transl = ((sight_line * distance_m[:, None] - target)[:, None] + travel_m) @ R_camera_world.mT
+    poses[:, 0] = R_camera_world.repeat(rows, 0) @ poses[:, 0]
+    lens = _LONG_SIDE_PX * focal, np.rint(_LONG_SIDE_PX * size)
+    fixed: list[Array] = [betas, *lens, close_up, R_camera_world[:, :, 1]]
+    shapes, focal_px, size_px, is_close_up, up = (each.repeat(rows, 0) for each in fixed)
+    return Staged(
+        poses, shapes, transl.reshape(-1, 3), focal_px, size_px, is_close_up, up, frames.ravel(), time_s.ravel()
+    )
 
 
-def travel_m(body: BodyModel, mocap: Mocap, staged: Staged, rng: np.random.Generator) -> Array:
-    """(n, offsets, points, 3) how far the context's points move as each person's clip plays on, or back.
+def _moments(mocap: Mocap, chosen: Array, close_up: Array, rows: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """(n, rows) frames and their times. Clips mostly play slower: people are calmer than performers."""
+    n = len(chosen)
+    least, likeliest, greatest = np.where(close_up[:, None], *_PLAYBACK_SPEEDS).T
+    speeds = rng.triangular(least, likeliest, greatest, n)[:, None]
+    rates_hz = np.maximum(speeds * RATE_HZ, 1 / _STEPS_S[-1])
+    steps_s = rng.choice(_STEPS_S, (n, rows))
+    steps_s = np.where(rng.random((n, 1)) < _UNEVEN_CHANCE, steps_s, steps_s[:, :1])
+    steps = np.rint(steps_s * rates_hz).clip(1, np.floor(MAX_GAP_S * rates_hz)).astype(int).cumsum(1)
+    steps -= steps[:, :1]
+    frames = mocap.around(chosen, steps)
+    is_backwards = rng.random((n, 1)) < _BACKWARDS_CHANCE
+    return np.where(is_backwards, frames[:, ::-1], frames), np.where(is_backwards, -steps[:, ::-1], steps) / rates_hz
 
-    NaN is beyond the clip's end. Clips play at several speeds, and mostly slower: people are calmer than performers.
-    """
-    paces = rng.triangular(*_PLAYBACK_SPEEDS, (len(staged), 1))
+
+def _travel_m(
+    body: BodyModel, betas: Array, pelvis_m: Array, time_s: Array, close_up: Array, rng: np.random.Generator
+) -> Array:
+    """(n, rows, 3) how far each pelvis is from its middle place, less how far the camera has followed it."""
+    n, rows = time_s.shape
     hip, ankle = indices(BODY_JOINTS, "left_hip", "left_ankle")
-    leg = body.rest_joints[:, hip, 1] - body.rest_joints[:, ankle, 1]
-    sizes = (leg[0] + staged.betas @ leg[1:])[:, None] / LEG_M
-    now, now_m = mocap.at(staged.mocap_frame)
-    R_camera_capture = staged.rotations[:, 0] @ now[:, 0].mT
-    travels = []
-    here = body.points(body.landmarks, staged.rotations, staged.betas, staged.transl)
-    for steps in np.rint(paces * context.OFFSETS_S * RATE_HZ).astype(int).T:
-        frames = mocap.later(staged.mocap_frame, steps)
-        then, then_m = mocap.at(frames.clip(0))
-        rotations = then @ now.mT @ staged.rotations
-        rotations[:, 0] = R_camera_capture @ then[:, 0]
-        transl = staged.transl + sizes * np.einsum("nab,nb->na", R_camera_capture, then_m - now_m)
-        there = body.points(body.landmarks, rotations, staged.betas, transl)
-        travels.append(np.where(frames[:, None, None] < 0, np.nan, (there - here)[:, context.POINTS]))
-    return np.stack(travels, 1)
+    leg_m = body.rest_joints[:, hip, 1] - body.rest_joints[:, ankle, 1]
+    travel_m = (pelvis_m - pelvis_m[:, [rows // 2]]) * ((leg_m[0] + betas @ leg_m[1:]) / LEG_M)[:, None, None]
+    since_s = (time_s - time_s[:, [rows // 2]])[..., None]
+    steady_m = since_s * (since_s.mT @ travel_m) / (since_s.mT @ since_s + 1e-6)
+    following = (rng.random(n) < _FOLLOWING_CHANCE) * np.minimum(rng.uniform(0.3, 1.5, n), 1)
+    swaying = np.where(close_up, rng.uniform(0.1, 0.6, n), 1)
+    following = np.where(close_up, 1, following)
+    return np.asarray(swaying[:, None, None] * (travel_m - following[:, None, None] * steady_m))

@@ -1,5 +1,6 @@
 """The training loop: seeded, resumed from its checkpoint when run again, and shared between processes by Fabric."""
 
+import multiprocessing
 import os
 import pickle
 import socket
@@ -12,6 +13,7 @@ import torch
 from lightning_fabric import Fabric
 from lightning_fabric.strategies.ddp import DDPStrategy
 from torch import Tensor, nn
+from torch.utils.data import DataLoader, Dataset
 from tqdm import tqdm
 
 from ...scene.arrays import Array
@@ -84,6 +86,29 @@ class _OneMachine(DDPStrategy):
         super().setup_environment()
 
 
+class _Batches(Dataset[tuple[list[Tensor], int]]):
+    """Each step's batch, and a seed for its dropout."""
+
+    def __init__(self, job: Job, seed: int, rank: int) -> None:
+        self._batch = job.batch
+        self._seed = seed
+        self._rank = rank
+
+    def __getitem__(self, step: int) -> tuple[list[Tensor], int]:
+        rng = np.random.default_rng([self._seed, step, self._rank])
+        return _tensors(self._batch(step, rng)), int(rng.integers(2**63))
+
+
+def _loader(batches: _Batches, steps: range, device: torch.device, devices: int) -> DataLoader[Any]:
+    """A GPU would wait for its batches, so the other cores make them. They share the job's data by a fork."""
+    if device.type != "cuda" or "fork" not in multiprocessing.get_all_start_methods():
+        return DataLoader(batches, None, sampler=steps)
+    workers = max((os.cpu_count() or 1) // devices - 1, 1)
+    return DataLoader(
+        batches, None, sampler=steps, num_workers=workers, multiprocessing_context="fork", pin_memory=True
+    )
+
+
 def train(make_job: Callable[[], Job], run: Run) -> Trained:
     """Write the network, its checkpoint and a plot of its progress to `run.out`."""
     run.out.mkdir(parents=True, exist_ok=True)
@@ -109,17 +134,13 @@ def train(make_job: Callable[[], Job], run: Run) -> Trained:
     halved = device.type == "cuda" or bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
     quiet = None if fabric.is_global_zero else True
-    for step in tqdm(range(done, run.steps), job.name, run.steps, initial=done, disable=quiet):
-        rng = np.random.default_rng([run.seed, step, fabric.global_rank])
-        batch = _tensors(job.batch(step, rng), device)
-        (torch.cuda if device.type == "cuda" else torch.default_generator).manual_seed(int(rng.integers(2**63)))
+    batches = _loader(_Batches(job, run.seed, fabric.global_rank), range(done, run.steps), device, run.devices)
+    for step, (tensors, seed) in enumerate(tqdm(batches, job.name, run.steps, initial=done, disable=quiet), done):
+        batch = [tensor.to(device, non_blocking=True) for tensor in tensors]
+        (torch.cuda if device.type == "cuda" else torch.default_generator).manual_seed(seed)
         with torch.autocast(device.type, torch.bfloat16, enabled=halved):
             outputs = _several(network.train()(*batch[: job.inputs]))
         loss, error = job.loss(*outputs, *batch[job.inputs :])
-        if not loss.isfinite():
-            raise LivemeshError(
-                f"the loss is not a number at step {step + 1}: training has diverged, or its data has gaps"
-            )
         fabric.backward(loss)
         if job.max_gradient:
             nn.utils.clip_grad_norm_(job.network.parameters(), job.max_gradient)
@@ -127,7 +148,11 @@ def train(make_job: Callable[[], Job], run: Run) -> Trained:
             optimiser.param_groups[0]["lr"] = optimiser.defaults["lr"] * job.rate_factor(step, run.steps)
             optimiser.step()
             optimiser.zero_grad()
-        errors.append(error.item())
+        errors.append(error.item())  # Only now is the GPU waited for.
+        if not loss.isfinite():
+            raise LivemeshError(
+                f"the loss is not a number at step {step + 1}: training has diverged, or its data has gaps"
+            )
         if (step + 1) * CHECKPOINTS // run.steps > step * CHECKPOINTS // run.steps and fabric.is_global_zero:
             history.append((step + 1, float(np.mean(errors)), _held_out(job)[0]))
             errors.clear()

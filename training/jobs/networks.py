@@ -49,14 +49,12 @@ class ResidualMlp(nn.Module):
         return output
 
     def take_weights(self, path: Path) -> None:
-        """Go on from an exported network of this shape. Outputs that it lacks start at 0."""
+        """Go on from an exported network of this shape."""
         try:
             stored = onnx.load(path, load_external_data=False).graph.initializer
-            weights = {one.name.removesuffix(".half"): torch.tensor(numpy_helper.to_array(one)) for one in stored}
-            for name in ("last.weight", "last.bias"):
-                lacking = torch.zeros_like(self.get_parameter(name)[len(weights[name]) :])
-                weights[name] = torch.cat([weights[name], lacking])
-            self.load_state_dict(weights)
+            self.load_state_dict(
+                {one.name.removesuffix(".half"): torch.tensor(numpy_helper.to_array(one)) for one in stored}
+            )
         except (DecodeError, KeyError, RuntimeError) as error:
             raise LivemeshError(f"{path} is damaged, or not a network of the kind that is being trained") from error
 

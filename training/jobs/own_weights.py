@@ -12,8 +12,7 @@ from ...engines.backends.interface import Graph
 from ...engines.backends.openvino_backend import OpenVinoBackend
 from ...engines.official import files
 from ...engines.official.framing import CROP_PX, DENSE_POINTS, SEEN_WIDTH_PX
-from ...engines.open.head import POSE_VALUES
-from ...engines.open.lifter import OUTPUTS, lifter_input
+from ...engines.open import head, lifter
 from ...engines.open.shape import shape_input
 from ...engines.open.view import View
 from ...engines.store import ModelStore
@@ -22,7 +21,6 @@ from ...engines.vision.humanfov import SIZE_PX
 from ...scene.arrays import Array
 from ...scene.errors import LivemeshError
 from ...scene.files import atomic_path
-from ...scene.skeleton import BONES
 from ..body.bake import BETAS
 
 PURPOSES = {
@@ -84,8 +82,8 @@ def _trial(name: str) -> tuple[list[Array], dict[str, tuple[int, ...]]]:
     crops = rng.integers(256, size=(2, CROP_PX, SEEN_WIDTH_PX, 3), dtype=np.uint8)
     body_shapes = {"rotations": (24, 3, 3), "betas": (BETAS,), "weak_camera": (3,)}
     trials: dict[str, tuple[list[Array], dict[str, tuple[int, ...]]]] = {
-        "lifter": ([lifter_input(view, np.full((2, len(BONES)), 0.3))], {"output": (OUTPUTS,)}),
-        "head": ([view.features], {"output": (POSE_VALUES + BETAS,)}),
+        "lifter": ([np.zeros((2, lifter.INPUTS), np.float32)], {"output": (lifter.OUTPUTS,)}),
+        "head": ([view.features], {"output": (head.OUTPUTS,)}),
         "build": ([shape_input(view, np.full((2, *silhouette.SHAPE), 0.03))], {"output": (BETAS,)}),
         "humanfov": ([rng.integers(256, size=(2, SIZE_PX, SIZE_PX, 3), dtype=np.uint8)], {"output": (3,)}),
         "camerahmr": ([crops, np.full((2, 3), 0.3, np.float32)], dict(body_shapes)),

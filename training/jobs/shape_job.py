@@ -11,7 +11,7 @@ from ...engines.open.view import Rays, View
 from ...engines.vision.silhouette import mirrored_silhouettes
 from ...scene.arrays import Array
 from ..body.bake import adult_body
-from ..data.render import Seen
+from ..data.clips.render import Seen
 from .loop import Job
 from .networks import ResidualMlp, optimisers
 
@@ -69,6 +69,6 @@ def build_job(people: Path) -> Job:
 
 
 def _measured(seen: Seen) -> tuple[Rays, Array, Array]:
-    """The rays, silhouette widths at depth 1 and true betas of those whose silhouette was measured."""
-    seen = seen[np.isfinite(seen.outline[:, 0, 0])]
-    return seen.rays(), seen.outline / seen.focal_px[:, None, None], seen.betas
+    """The rays, silhouette widths at depth 1 and true betas of the adults whose silhouette was measured."""
+    seen = seen[np.isfinite(seen.outline[:, 0, 0]) & seen.is_seen & (seen.betas[:, -1] == 0)]
+    return seen.rays(), seen.outline / seen.focal_px[:, None, None], seen.betas[:, :-1]

@@ -34,7 +34,7 @@ def contacts(body: BodyModel, mocap: Mocap, frames: Array) -> Array:
     """
     now = _landmarks(body, mocap, frames)
     steps = (mocap.later(frames, np.array(step)) for step in (-1, 1))
-    before, after = (_contact_points(_landmarks(body, mocap, np.where(then < 0, frames, then))) for then in steps)
+    before, after = (_contact_points(_landmarks(body, mocap, then)) for then in steps)
     points = _contact_points(now)
     speeds_m_s = np.linalg.norm(after - before, axis=2) * RATE_HZ / 2
     still = sigmoid((_STILL_M_S - speeds_m_s) / _STILL_SOFTNESS_M_S)

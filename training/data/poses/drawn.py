@@ -12,8 +12,8 @@ from .postures import ANY_ARM, ANY_LEG, ARMS, LEGS, POSTURES, Angles, Posture
 DRAWN_SHARE = 0.33
 """How many of the poses to train on are drawn ones."""
 
-_KEYS = 4
-_MOVE_S = 0.45, 2.0
+_KEYS = 6
+_MOVE_S = 0.3, 2.0
 _HOLD_SHARE = 0.3
 """A clip moves between `_KEYS` key poses, and holds each for up to this share of the time that a move takes."""
 _ALIKE_CHANCE = 0.6
@@ -22,7 +22,9 @@ _SIDE_SD_DEG = 4
 """How far a person's key poses are from the table's, and their left from their right."""
 _STRAIGHT_SD_DEG = 5
 _MAX_FLEXION_DEG = 155
-_SPINE_SD_DEG = 9
+_TURN_SDS_DEG = 0, 0, 15, 80
+"""How far a person turns about the vertical from one key pose to the next."""
+_SPINE_SD_DEG = 11
 _HEAD_SD_DEG = 14, 15, 5
 _FLESH_M = {"ankle": 0.1, "toe": 0.02, "knee": 0.06, "hip": 0.12, "wrist": 0.05}
 """How far above what it rests on a landmark is."""
@@ -87,7 +89,8 @@ def drawn_clip(posture: Posture, body: BodyModel, rng: np.random.Generator) -> t
     _, rise, run = (upright[:, other] - upright[:, anchor]).T
     pitch = np.arctan2(rise, run) - between(rng.uniform(*posture.slope_deg, _KEYS))
     roll = between(rng.normal(0, posture.roll_sd_deg) + rng.normal(0, posture.roll_sd_deg / 2, _KEYS))
-    rotvecs[:, 0] = matrix_to_rotvec(turn(Z, roll) @ turn(X, pitch))
+    heading = between(rng.normal(0, rng.choice(_TURN_SDS_DEG), _KEYS).cumsum())
+    rotvecs[:, 0] = matrix_to_rotvec(turn(Y, heading) @ turn(Z, roll) @ turn(X, pitch))
     places_m = Y * (posture.height_m + _FLESH_M[posture.line[0]]) - landmarks()[:, anchor]
     if posture is POSTURES["tumbling"]:
         places_m += np.outer(np.arange(n) / RATE_HZ, rng.normal(0, _TUMBLING_SD_M_S, 3) * (1, 0, 1))

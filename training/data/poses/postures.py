@@ -93,6 +93,10 @@ POSTURES = {
         on_hands=True,
     ),
     "arched": Posture(0.7, ("toe", "wrist"), (-2, 2), "piked", "overhead", free_leg="straight", on_hands=True),
+    "on a hand": Posture(
+        2.5, ("wrist", "ankle"), (-5, 25), "any any squat tucked straight straddled hooked",
+        "pushing behind ahead out any", (-10, 55), 45,
+    ),
     "supine": Posture(
         2, ("hip", "shoulder"), (150, 190), "straight straight hooked piked tucked any", _FREE, (-10, 25), 30
     ),

@@ -1,0 +1,1 @@
+"""Rendered clips, and the examples that the head and the lifter learn from."""
