@@ -8,7 +8,7 @@ from livemesh.cli.main import main
 from livemesh.engines.vision.hub_pose import outvoted
 from livemesh.engines.vision.landmarker import DEPTH, PIXEL, Sighting
 from livemesh.scene.region import Region
-from livemesh.scene.skeleton import KEYPOINT_LANDMARKS, KEYPOINTS, LANDMARKS, indices, mirror_order
+from livemesh.scene.skeleton import KEYPOINT_LANDMARKS, KEYPOINTS, LANDMARKS, as_landmarks, indices, mirror_order
 from livemesh.stream import LivemeshError, Settings, lift, load
 from livemesh.stream.observe import tracking
 from livemesh.stream.sources.keypoints import Keypoints
@@ -173,3 +173,17 @@ def test_a_vitpose_folder_loads_and_runs(base_frames, run, tmp_path):
     transformers.ViTConfig().save_pretrained(tmp_path / "other")
     with pytest.raises(LivemeshError, match="not a ViTPose model"):
         run(base_frames[0], pose_model=str(tmp_path / "other"))
+
+
+def test_a_detectors_face_is_moved_to_where_the_landmark_network_has_it(body):
+    keypoints, landmarks = (points @ body.template for points in (body.keypoint_regressor, body.landmark_regressor))
+    for axes in ([0, 1], [2, 1]):
+        moved = as_landmarks(keypoints[:, axes], np.ones(17, bool))
+        assert np.ptp(moved[:5], 0) == approx(np.ptp(landmarks[KEYPOINT_LANDMARKS[:5]][:, axes], 0), abs=0.01)
+        assert (moved[5:] == keypoints[5:, axes]).all()
+
+
+def test_a_files_mirror_image_gives_the_mirrored_pose(keypoints, models):
+    mirrored = keypoints[:, :, mirror_order(KEYPOINTS)] * (-1, 1, 1) + (399, 0, 0)
+    one, other = (lift(each, (400, 400), 30, Settings(), models).rows["lifted3d"] for each in (keypoints, mirrored))
+    assert about_hips(other[:, mirror_order(KEYPOINTS)] * (-1, 1, 1)) == approx(about_hips(one), abs=0.015)
