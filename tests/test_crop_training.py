@@ -50,7 +50,7 @@ def store(labels_path, models, tmp_path_factory):
     """With networks that have begun to learn those few people by heart."""
     run, store = tmp_path_factory.mktemp("run"), tmp_path_factory.mktemp("store")
     for name in ("camerahmr", "densekp"):
-        assert train(name, [labels_path], run, 30) == 0
+        assert train(name, [labels_path], run, 60) == 0
     for path in models.store.folder.glob("*.tflite"):
         shutil.copy(path, store)
     assert command("models", "import", run, "--models", store) == 0
