@@ -55,6 +55,15 @@ def mirror_order(names: tuple[str, ...]) -> Array:
     return np.array([names.index("_".join(other.get(word, word) for word in name.split("_"))) for name in names])
 
 
+MIRROR = np.diag([-1.0, 1, 1])
+"""Reflects points from left to right."""
+
+
+def mirrored(rotations: Array) -> Array:
+    """(n, 22, 3, 3) poses as a mirror shows them."""
+    return np.asarray(rotations[:, mirror_order(BODY_JOINTS)] * np.outer(MIRROR.diagonal(), MIRROR.diagonal()))
+
+
 class KeypointLayout(NamedTuple):
     """The points that a detector gives, in its own order and by the names of `LANDMARKS`."""
 

@@ -6,7 +6,18 @@ import numpy as np
 
 from ...scene.arrays import Array, sigmoid
 from ...scene.rotations import columns_to_matrix
-from ...scene.skeleton import BODY_JOINTS, BONES, CONTACTS, KEYPOINT_HIPS, KEYPOINTS, LANDMARKS, mirror_order, to_local
+from ...scene.skeleton import (
+    BODY_JOINTS,
+    BONES,
+    CONTACTS,
+    KEYPOINT_HIPS,
+    KEYPOINTS,
+    LANDMARKS,
+    MIRROR,
+    mirror_order,
+    mirrored,
+    to_local,
+)
 from .. import catalog
 from ..backends.interface import Backend
 from ..store import ModelStore
@@ -23,7 +34,6 @@ OUTPUTS = CONTACT_LOGITS.stop
 """The network's columns. Keypoints, and two axes of each joint, are in the view's frame; errors and misses are over
 `USUAL_ERROR_M`."""
 USUAL_ERROR_M = 0.05
-MIRROR = np.diag([-1.0, 1, 1])
 
 _BONE_GAIN = 10
 _USUAL_BONE_M = 0.3
@@ -44,9 +54,13 @@ class Lifted(NamedTuple):
 
     def averaged(self, in_mirror: "Lifted") -> "Lifted":
         """The mean of this and what was made of the same sightings' mirror images."""
-        names = KEYPOINTS, BODY_JOINTS, KEYPOINTS, LANDMARKS, CONTACTS
-        twin = Lifted(*(part[:, mirror_order(each)] for part, each in zip(in_mirror, names, strict=True)))
-        twin = twin._replace(keypoints=twin.keypoints @ MIRROR, rotations=MIRROR @ twin.rotations @ MIRROR)
+        twin = Lifted(
+            in_mirror.keypoints[:, mirror_order(KEYPOINTS)] @ MIRROR,
+            mirrored(in_mirror.rotations),
+            in_mirror.keypoint_sd_m[:, mirror_order(KEYPOINTS)],
+            in_mirror.ray_sd_m[:, mirror_order(LANDMARKS)],
+            in_mirror.contact[:, mirror_order(CONTACTS)],
+        )
         mean = Lifted(*((one + other) / 2 for one, other in zip(self, twin, strict=True)))
         return mean._replace(rotations=columns_to_matrix(mean.rotations[..., 0], mean.rotations[..., 1]))
 

@@ -15,14 +15,14 @@ from ...engines.models import Models
 from ...engines.open import context
 from ...engines.open.engine import targets
 from ...engines.open.head import Glance
-from ...engines.open.lifter import MIRROR, Lifted
+from ...engines.open.lifter import Lifted
 from ...engines.open.view import LEVEL_UP, Rays, View
 from ...scene import body_track
 from ...scene.arrays import Array
 from ...scene.body_track import BodyTrack, FitEvidence
 from ...scene.camera import NEAR_M
 from ...scene.camera_track import CameraTrack
-from ...scene.skeleton import BODY_JOINTS, LANDMARKS, indices, mirror_order
+from ...scene.skeleton import BODY_JOINTS, LANDMARKS, MIRROR, indices, mirror_order
 from ...scene.storage import Scratch, windows
 from ...trackers.body.doubt import agreement
 from ...trackers.body.flips import SWAPS, FlipMender, relabelled

@@ -16,9 +16,9 @@ from ...scene.skeleton import LANDMARKS, indices, mirror_order
 _PAIRS = indices(LANDMARKS, "shoulder", "elbow", "wrist", "hip", "knee", "ankle").reshape(-1, 2)
 _TRUNK = indices(LANDMARKS, "shoulder", "hip")
 _FIRST_LEG = LANDMARKS.index("left_knee")
-_IS_LEG = np.arange(len(LANDMARKS)) >= _FIRST_LEG
+IS_LEG = np.arange(len(LANDMARKS)) >= _FIRST_LEG
 
-SWAPS = np.array([_IS_LEG & False, _IS_LEG, ~_IS_LEG, _IS_LEG | True])
+SWAPS = np.array([IS_LEG & False, IS_LEG, ~IS_LEG, IS_LEG | True])
 """(4, 33) which landmarks each labelling exchanges with their twins: none, the legs, all but the legs, all."""
 _SIGNS = np.ascontiguousarray(np.where(SWAPS[:, _PAIRS[:, 0]], -1.0, 1.0))
 _ORDERS = np.where(SWAPS, mirror_order(LANDMARKS), np.arange(len(LANDMARKS)))

@@ -11,11 +11,11 @@ import numpy as np
 from ...scene.arrays import Array
 from ...scene.errors import LivemeshError
 from ...scene.rotations import matrix_to_rotvec, rotvec_to_matrix
-from ...scene.skeleton import BODY_JOINTS, indices, mirror_order, to_local
+from ...scene.skeleton import BODY_JOINTS, indices, mirrored, to_local
 from .draws import Draws
 
 X, Y, Z = np.eye(3)
-MIRROR = np.array([1, -1, -1])
+ROTVEC_MIRROR = np.array([1, -1, -1])
 """What reflecting left and right does to a rotation vector."""
 
 # The capture's joints, in its order.
@@ -84,7 +84,7 @@ class Mocap:
         rotations = rotvec_to_matrix(retargeted(self.captured[rows]))
         flip = in_mirror > 0
         rotations[flip] = mirrored(rotations[flip])
-        return rotations, self.pelvis_m[rows] * np.where(flip[:, None], -MIRROR, 1)
+        return rotations, self.pelvis_m[rows] * np.where(flip[:, None], -ROTVEC_MIRROR, 1)
 
     def later(self, frames: Array, steps: Array) -> Array:
         """The frames that many steps on, but no farther than the ends of their clips."""
@@ -134,10 +134,6 @@ def retargeted(captured: Array) -> Array:
     waist = indices(BODY_JOINTS, "spine1", "spine2")  # The capture bends at one point, between these two.
     rotvecs[:, waist] = rotvecs[:, waist[:1]] * np.array(_WAIST_SHARES)
     return rotvecs
-
-
-def mirrored(rotations: Array) -> Array:
-    return np.asarray(rotations[:, mirror_order(BODY_JOINTS)] * np.outer(MIRROR, MIRROR))
 
 
 def turn(axis: Array, angles_rad: Array) -> Array:

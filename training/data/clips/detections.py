@@ -5,6 +5,7 @@ import numpy as np
 from ....engines.open.view import HINTED_PEAK, Rays
 from ....scene.arrays import Array
 from ....scene.skeleton import KEYPOINT_LANDMARKS, LANDMARKS, indices, mirror_order
+from ....trackers.body.flips import IS_LEG
 from ..draws import Draws
 
 _IS_KEYPOINT = np.isin(np.arange(len(LANDMARKS)), KEYPOINT_LANDMARKS)
@@ -36,7 +37,6 @@ _FAILURE_M = 0.12, 0.25
 _FAILURE_DIFFICULTY = 1.5
 _EXCHANGE_SDS = 1.5, 3.5
 """Likewise for left and right being exchanged, in the legs or in all."""
-_IS_LEG = np.arange(len(LANDMARKS)) >= LANDMARKS.index("left_knee")
 
 _TOP_SCORES = 0.6, 1.0
 _MAX_SCORE_SLOPE = 0.5
@@ -87,7 +87,7 @@ def detected(rays: Rays, points: Array, draw: Draws) -> Rays:
     inside = rays.inside & _IS_KEYPOINT & (draw.rng.random(depth_m.shape) > missing_share) & ~(_IS_FACE & lacks_face)
 
     legs, whole = (draw.wander((2,), _FAILURE_PERIOD_S) > each(*_EXCHANGE_SDS)).T[..., None]
-    order = np.where((legs & _IS_LEG) | (whole & ~_IS_FACE), mirror_order(LANDMARKS), np.arange(len(LANDMARKS)))
+    order = np.where((legs & IS_LEG) | (whole & ~_IS_FACE), mirror_order(LANDMARKS), np.arange(len(LANDMARKS)))
     exchanged = np.arange(len(xy))[:, None], order
     return Rays.unhinted((xy * inside[..., None])[exchanged], (scores * inside)[exchanged])
 

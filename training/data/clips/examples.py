@@ -23,10 +23,10 @@ from ....engines.open.view import (
 )
 from ....scene.arrays import Array
 from ....scene.rotations import rotvec_to_matrix
-from ....scene.skeleton import BODY_JOINTS, CONTACTS, LANDMARKS, indices, mirror_order
+from ....scene.skeleton import BODY_JOINTS, CONTACTS, LANDMARKS, indices, mirror_order, mirrored
 from ....trackers.body.flips import relabelled
 from ..draws import Draws
-from ..mocap import Z, mirrored, turn
+from ..mocap import Z, turn
 from ..poses.proportions import body_of_any_age, reproportioned
 from .detections import detected
 from .render import CLIP_ROWS, Moving, Seen

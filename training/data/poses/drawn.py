@@ -6,7 +6,7 @@ from ....scene.arrays import Array
 from ....scene.body import BodyModel
 from ....scene.rotations import matrix_to_rotvec, rotvec_to_matrix
 from ....scene.skeleton import LANDMARKS, indices
-from ..mocap import CAPTURED, FRAME_STEP, MIRROR, RATE_HZ, Mocap, X, Y, Z, retargeted, turn
+from ..mocap import CAPTURED, FRAME_STEP, RATE_HZ, ROTVEC_MIRROR, Mocap, X, Y, Z, retargeted, turn
 from .postures import ANY_ARM, ANY_LEG, ARMS, LEGS, POSTURES, Angles, Posture
 
 DRAWN_SHARE = 0.33
@@ -74,7 +74,7 @@ def drawn_clip(posture: Posture, body: BodyModel, rng: np.random.Generator) -> t
     }
     rotvecs = np.zeros((n, len(CAPTURED), 3))
     for joint, rotations in limbs.items():
-        rotvecs[:, indices(CAPTURED, joint)] = matrix_to_rotvec(rotations) * [np.ones(3), MIRROR]
+        rotvecs[:, indices(CAPTURED, joint)] = matrix_to_rotvec(rotations) * [np.ones(3), ROTVEC_MIRROR]
     spine_deg = rng.normal(size=(_KEYS, 3)) * rng.exponential(_SPINE_SD_DEG)
     spine_deg[:, 0] = rng.uniform(*posture.bend_deg, _KEYS)
     rotvecs[:, indices(CAPTURED, "spine1", "spine3")] = between(spine_deg)[:, None] / 2
