@@ -45,6 +45,8 @@ class Models:
         self.store = ModelStore.at(folder)
         self.quality = quality
         engine = _choose_engine(self.store, engine, backend, refine)
+        # numba takes a while to start, and tracking can begin without it.
+        threading.Thread(target=rotvec_to_matrix, args=[np.zeros(3)], name="livemesh-warm-up").start()
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         self.parallel_calls = min(cores, MAX_PARALLEL_CALLS)
         compiled = self.store.folder / "compiled"
@@ -58,8 +60,6 @@ class Models:
             self.engine = _engine(engine, self.backend, self.store, refine)
         self.landmarker = landmarker.result()
         self.detector = detector.result()
-        # numba takes a while to start, and tracking can begin without it.
-        threading.Thread(target=rotvec_to_matrix, args=[np.zeros(3)], name="livemesh-warm-up").start()
 
     def check_process(self) -> None:
         """The back ends' threads do not survive a fork, so a call in the child would wait for them for ever."""

@@ -15,7 +15,7 @@ from pathlib import Path
 import platformdirs
 
 from ..scene.errors import LivemeshError
-from ..scene.files import atomic_path
+from ..scene.files import atomic_path, sha256_of
 from .catalog import DOWNLOADS, OPTIONAL_DOWNLOADS, Download, Shipped
 
 MAX_DOWNLOAD_BYTES = 100_000_000
@@ -35,7 +35,7 @@ class ModelStore:
         path = self.folder / wanted.name
         if not path.is_file() or path.stat().st_size > MAX_DOWNLOAD_BYTES:
             return False
-        return hashlib.sha256(path.read_bytes()).hexdigest() == wanted.sha256
+        return sha256_of(path).hexdigest() == wanted.sha256
 
     def path(self, wanted: Download) -> Path:
         """Where the file is, after fetching it if it is missing or damaged."""

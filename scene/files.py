@@ -1,9 +1,15 @@
-"""Writing files so that no half-written one ever has its final name."""
+"""Hashing files, and writing them so that no half-written one ever has its final name."""
 
+import hashlib
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+
+def sha256_of(path: Path) -> "hashlib._Hash":
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256")
 
 
 @contextmanager

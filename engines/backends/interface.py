@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from ...scene.arrays import Array
 from ...scene.errors import LivemeshError
+from ...scene.files import sha256_of
 from ...scene.region import Crops
 
 if TYPE_CHECKING:
@@ -38,10 +39,10 @@ class Graph:
             if not zipfile.is_zipfile(self.path):
                 raise damaged(self.path)
             with zipfile.ZipFile(self.path) as archive:
-                content = repr([member.CRC for member in archive.infolist()]).encode()
+                digest = hashlib.sha256(repr([member.CRC for member in archive.infolist()]).encode())
         else:
-            content = self.path.read_bytes()
-        digest = hashlib.sha256(content + repr((self.outputs, self.pixel_range, *recipe)).encode())
+            digest = sha256_of(self.path)
+        digest.update(repr((self.outputs, self.pixel_range, *recipe)).encode())
         return f"{self.path.stem}-{digest.hexdigest()[:16]}"
 
 

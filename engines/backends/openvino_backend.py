@@ -1,6 +1,7 @@
 """Networks on a CPU, through OpenVINO."""
 
 import os
+import queue
 import tempfile
 import threading
 import zlib
@@ -45,9 +46,10 @@ class OpenVinoBackend:
         # oneDNN can be held to an older processor's instructions. OpenVINO would still ask it for bfloat16, and fail.
         self._instructions = os.environ.get("ONEDNN_MAX_CPU_ISA", "")
         # These networks are too small to share well between cores, so each call gets one and several run at once.
+        self._parallel_calls = parallel_calls
         self._config: dict[str, object] = {
-            "NUM_STREAMS": parallel_calls,
-            "INFERENCE_NUM_THREADS": parallel_calls,
+            "NUM_STREAMS": 1,
+            "INFERENCE_NUM_THREADS": 1,
             "ENABLE_CPU_PINNING": False,
             **(_EXACT if exact or self._instructions else {}),
         }
@@ -58,8 +60,12 @@ class OpenVinoBackend:
             return _Network(self._core.compile_model(model, "CPU", {"ENABLE_CPU_PINNING": False, **_EXACT}))
         # Image networks take the precision that the CPU is fastest at; the others give metres, and need all of it.
         config = self._config if graph.pixel_range else self._config | _EXACT
-        if graph.is_seldom_run:
-            config = config | {"NUM_STREAMS": 1, "INFERENCE_NUM_THREADS": 1}
+        first = self._copy(graph, config)
+        if graph.is_seldom_run or not graph.pixel_range:
+            return first
+        return _Copies(first, lambda: self._copy(graph, config), self._parallel_calls)
+
+    def _copy(self, graph: Graph, config: dict[str, object]) -> Network:
         if not graph.exact_tail or config == config | _EXACT:
             return self._cached(graph, config, "whole", lambda: self._read(graph, graph.path))
         trunk = self._cached(graph, config, "trunk", lambda: self._split(graph)[0])
@@ -70,8 +76,8 @@ class OpenVinoBackend:
     def _cached(self, graph: Graph, config: dict[str, object], part: str, read: Callable[[], Any]) -> "_Network":
         cpu = self._core.get_property("CPU", "FULL_DEVICE_NAME") + self._instructions
         kept = self._compiled_folder / f"{graph.cache_name(config, self._openvino.__version__, cpu, part)}.checked"
-        with suppress(OSError, RuntimeError):  # A missing or damaged file is made again.
-            content, checksum = np.split(np.fromfile(kept, np.uint8), [-_CHECKSUM_BYTES])
+        with suppress(OSError, RuntimeError, ValueError):  # A missing or damaged file is made again.
+            content, checksum = np.split(np.asarray(np.memmap(kept, mode="c")), [-_CHECKSUM_BYTES])
             if _checksum(content.data) == checksum.tobytes():  # OpenVINO would run damaged weights without a word.
                 blob = self._openvino.Tensor(content, shared_memory=True)
                 return _Network(self._core.import_model(blob, "CPU", config), blob)
@@ -164,6 +170,24 @@ class _Network:
         parts = [inputs] if self._takes_batches else [[one[None] for one in item] for item in zip(*inputs, strict=True)]
         results = [self._local.request.infer(part, share_inputs=True).to_tuple() for part in parts]
         return results[0] if len(results) == 1 else [np.concatenate(output) for output in zip(*results, strict=True)]
+
+
+class _Copies:
+    """A copy of a network for each call that may run at once. They are made when they are first missed."""
+
+    def __init__(self, first: Network, make: Callable[[], Network], most: int) -> None:
+        self._free = queue.LifoQueue[Network | None]()
+        self._make = make
+        for copy in *[None] * (most - 1), first:
+            self._free.put(copy)
+
+    def __call__(self, batch: Array | Crops, /, *more: Array) -> Sequence[Array]:
+        copy = self._free.get()
+        try:
+            copy = copy or self._make()
+            return copy(batch, *more)
+        finally:
+            self._free.put(copy)
 
 
 class _Joined:

@@ -9,7 +9,7 @@ from ..backends.interface import Backend
 from ..store import ModelStore
 from . import memory
 from .trained import load_trained
-from .view import View
+from .view import FEATURE_COUNT, View
 
 BETAS = slice(10)
 NOTES = slice(BETAS.stop, BETAS.stop + math.prod(memory.NOTES))
@@ -32,7 +32,7 @@ class Glance(NamedTuple):
 
 class Head:
     def __init__(self, backend: Backend, store: ModelStore) -> None:
-        self._network = load_trained(backend, store, catalog.HEAD, View.of_nobody(1).features.shape[1], OUTPUTS)
+        self._network = load_trained(backend, store, catalog.HEAD, FEATURE_COUNT, OUTPUTS)
 
     def __call__(self, view: View) -> Glance:
         (output,) = self._network(view.features)

@@ -5,6 +5,7 @@ learn each pose once. What that removes (where the person is, and how large) com
 That camera also rolls until the person stands upright, so the features are the same whichever way up the picture is.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -59,6 +60,10 @@ _SURE_SCORE = 0.5
 """Each detector scores on a scale of its own, so all of another's scores above this count as sure."""
 _MAX_FEATURE = 8
 _MIN_TURNED_DEPTH = 0.1
+
+_MOTION = len(context.OFFSETS_S), len(context.POINTS) + 2, 2
+FEATURE_COUNT = 13 * len(LANDMARKS) + 7 + math.prod(_MOTION)
+"""The columns of `View.features`."""
 
 
 class Rays(NamedTuple):
@@ -163,7 +168,7 @@ class View(NamedTuple):
         unrefined = rays.hints[..., HINTED_UNREFINED] @ (R_facing_view[:, :2, :2] / spread[:, None, None])
         heat = np.concatenate([_PEAK_GAIN * rays.hints[..., HINTED_PEAK], _UNREFINED_GAIN * unrefined], -1) * inside
 
-        motion = np.zeros((n, len(context.OFFSETS_S), len(context.POINTS) + 2, 2), np.float32)
+        motion = np.zeros((n, *_MOTION), np.float32)
         if context_xy is not None:
             then = _turned(context_xy.reshape(n, -1, 2), R_camera_view).reshape(context_xy.shape)
             _describe_moves(doubles(now), doubles(then), np.outer(1 / spread, _MOVE_GAINS), motion)

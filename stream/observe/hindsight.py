@@ -16,7 +16,6 @@ from ...trackers.people.track import MAX_COST, Track
 from ...trackers.people.turnover import is_clear, leans, looked_again, may_have_turned_over
 from ..observation import Sightings
 from ..sources.files import Frame
-from ..threads import Backlog
 from .observer import Observed
 
 LOOKBACK_S = 3.0
@@ -64,7 +63,8 @@ class Hindsight:
     follower: Follower
     pace: Pace
     max_people: int
-    backlog: Backlog
+    put_off: Callable[[Bridge], Bridge]
+    """Starts a job that can wait."""
     rows_of: Callable[[Frame, int, Track], Sightings]
     """Observes the parts of a track's person, who has just been sighted in a frame."""
     _held: deque[Moment] = field(default_factory=deque)  # Oldest first.
@@ -109,7 +109,7 @@ class Hindsight:
         for first, last in pairwise(n for n, person in enumerate(seen) if is_clear(person)):
             if may_have_turned_over(seen[first : last + 1], [each.frame.time_s for each in held[first : last + 1]]):
                 frames = [Passed(each.frame, each.others(track_id)) for each in held[first : last + 1]]
-                looks = self.backlog.add(partial(looked_again, self.follower, frames, seen[first : last + 1]))
+                looks = self.put_off(partial(looked_again, self.follower, frames, seen[first : last + 1]))
                 for moment in held[first + 1 : last]:
                     moment.second_looks[track_id] = looks
 
@@ -168,8 +168,6 @@ class Hindsight:
         ends = moments[0].sighted[track_id], moments[-1].sighted[track_id]
         frames = [Passed(each.frame, each.others(track_id)) for each in moments]
         numbers = [each.frame.number for each in moments]
-        bridge: Bridge = self.backlog.add(
-            lambda: {numbers[n]: found for n, found in self.follower.between(*ends, frames)}
-        )
+        bridge = self.put_off(lambda: {numbers[n]: found for n, found in self.follower.between(*ends, frames)})
         for moment in moments[1:-1]:
             moment.bridges[track_id] = bridge

@@ -32,7 +32,7 @@ from ..parts.part import InView
 from ..parts.silhouette import SilhouettePart
 from ..sources.files import Frame
 from ..sources.live import LiveSource
-from ..threads import Backlog, Item, peeking
+from ..threads import peeking
 from .hindsight import Hindsight, Moment
 from .observer import Observed, PeopleObserver, Run
 
@@ -43,6 +43,8 @@ regions are then predicted from further back, which gives a second core work whe
 RESUME_S = 0.25
 """A resumed run follows on whoever was seen this soon before it: the last frame may not have been looked at."""
 MAX_ASPECT_CHANGE = 0.02
+
+_Look = Callable[[], Appearance]
 
 
 class _Read(NamedTuple):
@@ -59,7 +61,7 @@ class _Started(NamedTuple):
 
     read: _Read
     is_round: bool
-    followed: dict[int, Future[Appearance]]
+    followed: dict[int, _Look]
     searches: list[Future[Findings]]
     skipped: list[Observed]
     """The frames just before it, which are not used."""
@@ -90,12 +92,12 @@ class TrackingObserver(PeopleObserver):
             self._follower,
             self._pace,
             run.settings.max_people,
-            Backlog(self._submit_looks, run.models.parallel_calls - 1),
+            lambda job: self._backlog.add(partial(self._stopwatch.call, "landmarks", job)),
             lambda frame, i, track: self._with_parts(frame, {i: track.appearance}, {i: track}, is_second_look=True),
         )
         self._pose_model = hub_pose_model(run.settings.pose_model) if run.settings.pose_model else None
         self._started: deque[_Started] = deque()
-        self._part_jobs: deque[tuple[int, Future[None]]] = deque()
+        self._part_jobs: deque[tuple[int, Callable[[], None]]] = deque()
         self._unwatched: deque[Callable[[], object]] = deque()
 
     def observe(self, frames: Generator[Frame]) -> Generator[Observed]:
@@ -202,23 +204,20 @@ class TrackingObserver(PeopleObserver):
     def _try(self, probes: list[Probe], frame: Frame, known: list[Appearance]) -> list[Future[Findings]]:
         return [self._pool.submit(attempt) for attempt in self._attempts(probes, frame, known)]
 
-    def _follow(
-        self, frame: Frame, is_round: bool, already: dict[int, Future[Appearance]]
-    ) -> dict[int, Future[Appearance]]:
+    def _follow(self, frame: Frame, is_round: bool, already: dict[int, _Look]) -> dict[int, _Look]:
         due = self._associator.due(frame.time_s, is_round, self._pace.patience, besides=already)
         runs = Semaphore(self._run.models.parallel_calls) if self._hurries else None
         in_turn = sorted(due, key=lambda i: _run_s(due[i])) if runs else due
-        return already | {track_id: self._look(frame, track_id, runs) for track_id in in_turn}
+        looks = {track_id: self._look(frame, track_id, runs) for track_id in in_turn}
+        # Unless frames overlap, this thread has only to wait, and another might be slow to wake for the first look.
+        handed_on = list(looks)[bool(self._pace.slack) :]
+        return already | looks | {track_id: self._pool.submit(looks[track_id]).result for track_id in handed_on}
 
-    def _look(self, frame: Frame, track_id: int, runs: Semaphore | None = None) -> Future[Appearance]:
+    def _look(self, frame: Frame, track_id: int, runs: Semaphore | None = None) -> _Look:
         time_s = frame.time_s
         track = self._associator.tracks[track_id]
         aim = track.expected(time_s), track.region_at(time_s), self._associator.figures(time_s, track_id)
-        job = partial(self._follower.follow, frame, *aim, runs)
-        return self._submit_looks(job)
-
-    def _submit_looks(self, job: Callable[[], Item]) -> Future[Item]:
-        return self._pool.submit(self._stopwatch.call, "landmarks", job)
+        return partial(self._stopwatch.call, "landmarks", self._follower.follow, frame, *aim, runs)
 
     def _caught_up(self, frame: Frame, track_id: int, person: Appearance) -> Appearance:
         """A look that misses its person may have been aimed from too far back. It is then made again."""
@@ -226,7 +225,7 @@ class TrackingObserver(PeopleObserver):
         if track is None or track.lost or (is_another(person, ()) and track.cost(person, frame.time_s) < MAX_COST):
             return person
         has_caught_up = self._hindsight.catch_up(track_id, track) and not track.lost
-        return self._look(frame, track_id).result() if has_caught_up else person
+        return self._look(frame, track_id)() if has_caught_up else person
 
     def _steadied(self, frame: Frame, track_id: int, person: Appearance) -> Appearance:
         """The network's guess at a point that it cannot make out, such as a foot in grass, changes with every crop. In
@@ -242,7 +241,7 @@ class TrackingObserver(PeopleObserver):
         time_s = frame.time_s
         # Someone may have been found since this frame was started.
         followed = self._follow(frame, started.is_round, started.followed)
-        found = [self._caught_up(frame, track_id, future.result()) for track_id, future in followed.items()]
+        found = [self._caught_up(frame, track_id, look()) for track_id, look in followed.items()]
         searched = [future.result() for future in started.searches]
         if self._searching and self._searching.done():
             searched += self._searching.result()
@@ -306,12 +305,14 @@ class TrackingObserver(PeopleObserver):
             self._await_parts(math.inf)
         for part in self._parts:
             for job in part.jobs(in_view, sightings):
-                self._part_jobs.append((frame.number, self._pool.submit(self._stopwatch.call, part.name, job)))
+                timed = partial(self._stopwatch.call, part.name, job)
+                wait = self._backlog.add(timed) if self._pace.round_s else self._pool.submit(timed).result
+                self._part_jobs.append((frame.number, wait))
         return sightings
 
     def _await_parts(self, up_to_frame: float) -> None:
         while self._part_jobs and self._part_jobs[0][0] <= up_to_frame:
-            self._part_jobs.popleft()[1].result()
+            self._part_jobs.popleft()[1]()
 
     def _release(self, all_of_them: bool) -> Iterator[Observed]:
         for moment in self._hindsight.released(all_of_them):
