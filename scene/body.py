@@ -107,7 +107,8 @@ class BodyModel:
     @cached_property
     def even_vertices(self) -> Array:
         """The indices of an evenly spaced subset of vertices. Most of the others are in the face and fingers."""
-        return np.asarray(np.unique(np.floor(self.template / _EVEN_SPACING_M), axis=0, return_index=True)[1])
+        cells = np.floor(self.template / _EVEN_SPACING_M).astype(np.int64)
+        return np.asarray(np.unique(cells @ (1 << 20, 1 << 10, 1), return_index=True)[1])
 
     def point_set(self, regressor: Array) -> PointSet:
         """The points of a (points, vertices) regressor, in the form that `points` and the fitter pose."""

@@ -117,43 +117,26 @@ def _from_rgb(matrix: int) -> Array:
 def _to_standard(matrix: int, transfer: int) -> tuple[Array, Array, Array, Array]:
     """What `_map_colours` takes, to give the colours of a frame's `image` in BT.601."""
     is_hdr = transfer in hdr.TRANSFERS
-    curve = hdr.standard_levels(transfer).astype(float) if is_hdr else np.arange(256.0)
+    curve = hdr.standard_levels(transfer) if is_hdr else np.arange(256, dtype=np.uint8)
     grey_curve = _SPANS[0] * np.interp(np.arange(256), _BLACK[0] + _SPANS[0] * np.arange(256), curve)
-    to_yuv = _from_rgb(BT601) @ (hdr.NARROWING if is_hdr else np.eye(3))
-    return np.linalg.inv(_from_rgb(matrix)), curve, to_yuv, grey_curve.round().astype(np.int32)
+    to_yuv = np.column_stack([_from_rgb(BT601) @ (hdr.NARROWING if is_hdr else np.eye(3)), _BLACK])
+    return rgb_from_yuv(matrix, False), curve, to_yuv, grey_curve.round().astype(np.uint8)
 
 
-@kernel
 def _map_colours(
     luma: Array, blue: Array, red: Array, to_rgb: Array, curve: Array, to_yuv: Array, grey_curve: Array
 ) -> None:
     """In place. The mean of each two by two pixels goes through RGB; they differ from it as greys would."""
-    for row in range(len(blue)):
-        for column in range(blue.shape[1]):
-            total = 2
-            for corner in range(4):
-                total += luma[2 * row + corner // 2, 2 * column + corner % 2]
-            mean = total // 4
-            old_u = blue[row, column] - _BLACK[1]
-            old_v = red[row, column] - _BLACK[2]
-            y = _BLACK[0] + 0.5
-            u = _BLACK[1] + 0.5
-            v = _BLACK[2] + 0.5
-            for channel in range(3):
-                level = (
-                    to_rgb[channel, 0] * (mean - _BLACK[0]) + to_rgb[channel, 1] * old_u + to_rgb[channel, 2] * old_v
-                )
-                mapped = curve[_clipped(int(level + 0.5))]
-                y += to_yuv[0, channel] * mapped
-                u += to_yuv[1, channel] * mapped
-                v += to_yuv[2, channel] * mapped
-            blue[row, column] = _clipped(int(u))
-            red[row, column] = _clipped(int(v))
-            for corner in range(4):
-                at = 2 * row + corner // 2, 2 * column + corner % 2
-                luma[at] = _clipped(int(y) - grey_curve[mean] + grey_curve[luma[at]])
+    mean = cv2.resize(luma, blue.shape[::-1], interpolation=cv2.INTER_AREA)
+    rgb = cv2.LUT(cv2.transform(cv2.merge([mean, blue, red]), to_rgb), curve)
+    mapped, blue[:], red[:] = cv2.split(cv2.transform(rgb, to_yuv))
+    _spread_luma(luma, mean, mapped, grey_curve)
 
 
 @kernel
-def _clipped(level: int) -> int:
-    return min(max(level, 0), 255)
+def _spread_luma(luma: Array, mean: Array, mapped: Array, grey_curve: Array) -> None:
+    for row in range(len(luma)):
+        for column in range(mean.shape[1]):
+            shift = np.int32(mapped[row // 2, column]) - np.int32(grey_curve[mean[row // 2, column]])
+            for x in 2 * column, 2 * column + 1:
+                luma[row, x] = min(max(shift + np.int32(grey_curve[luma[row, x]]), 0), 255)

@@ -17,7 +17,7 @@ from ..observation import Column, Sightings
 from .part import InView, Job, Part
 
 WIDTHS_PX = Column("silhouette_widths_px", "f2", silhouette.SHAPE)
-AGES_S = (0.0, 0.3, 0.7, 1.2, 2.0, 3.0, 5.0, 8.0)
+AGES_S = (0.0, 0.6, 1.8, 5.0)
 """When in a track's life its silhouette is measured, or as soon after as the person is clear and alone."""
 
 
