@@ -37,7 +37,8 @@ def _leader(landmark: str) -> int:
     return list(JOINTS).index(LANDMARKS.index(part if part in LANDMARKS else f"{side}_{part}"))
 
 
-_LEADERS = np.array([_leader(landmark) for landmark in LANDMARKS])
+LEADERS = np.array([_leader(landmark) for landmark in LANDMARKS])
+"""For each landmark, which of `JOINTS` it moves with."""
 _HIPS = indices(LANDMARKS, "hip")
 
 
@@ -95,7 +96,7 @@ class Anchor:
 
 def moved(sighting: Sighting, moves_px: Array) -> Sighting:
     """The sighting with its `JOINTS` moved by (joints, 2) pixels, and all else along with them."""
-    moves_px = moves_px[_LEADERS]
+    moves_px = moves_px[LEADERS]
     hips_px = moves_px[_HIPS].mean(0)
     region = sighting.region
     landmarks = sighting.landmarks.copy()

@@ -17,7 +17,7 @@ from ...scene.region import REGION_M, Region
 from ..frame import Frame
 from .appearance import Appearance
 from .association import MIN_SCORE
-from .flow import JOINTS, Anchor, moved
+from .flow import JOINTS, LEADERS, Anchor, moved
 from .pace import Pace
 from .track import AIM, aim_miss
 
@@ -27,12 +27,16 @@ CARRY_M = 0.08
 add up to 1."""
 HURRY_S = 0.075
 """Live, when a frame's runs of the network are spent, landmarks are carried for this long however they move."""
+KEPT_SHARE = 0.6
+KEPT_MOVE_M = 0.12
+KEPT_GAP_M = 0.06
+"""See `_steadied`. The share fades as a joint's move, and the gap between flow and the network, pass these."""
 AGREE_M = 0.05
 """With hindsight, flow from the two ends of a gap must bring each joint this close together."""
 SPAN_M = 0.25
 """Where a joint moves farther against the rest within a gap, its depth may change too much to be blended."""
-BRIEF_S = 0.063
-"""Otherwise a gap this short needs no sighting: even a limb that brakes at 10 g stays within `AGREE_M` of a line."""
+BRIEF_S = 0.07
+"""Otherwise a gap this short needs no sighting: even a limb that brakes at 8 g stays within `AGREE_M` of a line."""
 BEND_M = 0.01
 """How far a joint may stray from a straight path between two sightings, before one is put between them."""
 SURPRISE_M = 0.08
@@ -95,7 +99,11 @@ class Follower:
         sighting = self._landmarker(frame.pixels, region, figures)
         if expected and sighting.score >= MIN_SCORE and aim_miss(region, sighting.region) > _SECOND_PASS_AIMS * AIM:
             sighting = self._landmarker(frame.pixels, sighting.region, figures)
-        return Appearance.of(sighting, frame.pixels, Anchor(sighting, frame) if sighting.score >= MIN_SCORE else None)
+        if sighting.score < MIN_SCORE:
+            return Appearance.of(sighting, frame.pixels)
+        if expected and expected.anchor:
+            sighting = _steadied(sighting, expected.anchor, frame)
+        return Appearance.of(sighting, frame.pixels, Anchor(sighting, frame))
 
     def between(self, first: Appearance, last: Appearance, frames: Sequence[Passed]) -> Iterator[tuple[int, Sighting]]:
         """Sightings, by index, where a straight path would not do. `frames` begin and end with the two given."""
@@ -160,6 +168,17 @@ def _carried(anchor: Anchor, frame: Frame, expected: Sighting, slack: float) -> 
     moves_px[~anchor.shown] = common_px
     move_m = _lengths(moves_px - common_px).max() * REGION_M / anchor.sighting.region.side_px
     return moved(anchor.sighting, moves_px), bool(matches[anchor.shown].all() and aged + move_m / (CARRY_M * slack) < 1)
+
+
+def _steadied(sighting: Sighting, last: Anchor, frame: Frame) -> Sighting:
+    """The network's answer changes by some centimetres with every crop, and flow is surer of a small move. So a joint
+    that has hardly moved keeps a share of the last answer, as flow brings it here."""
+    moves_px, matches = last.flow(frame, _joints_px(sighting) - _joints_px(last.sighting))
+    carried = moved(last.sighting, moves_px)
+    moves_m = _lengths(moves_px - _middle(moves_px)) * REGION_M / sighting.region.side_px
+    doubts = (moves_m / KEPT_MOVE_M) ** 2 + (_distances_m(carried, sighting) / KEPT_GAP_M) ** 2
+    shares = (KEPT_SHARE * (matches & last.shown) * np.exp(-doubts)).astype(np.float32)[LEADERS, None]
+    return sighting._replace(landmarks=sighting.landmarks + shares * (carried.landmarks - sighting.landmarks))
 
 
 def _met(first: _End, last: _End, predicted: Sighting, frame: Frame, slack: float) -> Sighting | None:
