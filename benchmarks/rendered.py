@@ -13,6 +13,7 @@ from livemesh.stream.sources.files import Frame
 from livemesh.training.body.bake import adult_body
 from livemesh.training.data.mocap import X, Y, retargeted, turn
 from livemesh.training.data.panoramas import Panoramas
+from livemesh.training.data.poses.shins import with_true_shins
 from livemesh.training.data.wardrobe import Wardrobe, lit
 
 
@@ -25,7 +26,7 @@ class RenderedClip:
         self.body, rng = adult_body(), np.random.default_rng(seed)
         with np.load(capture) as clip:
             start = rng.integers(len(clip["rotvec"]) - int(30 * seconds))
-            rotations = rotvec_to_matrix(retargeted(clip["rotvec"][start:][: int(30 * seconds)]))
+            rotations = rotvec_to_matrix(retargeted(with_true_shins(clip["rotvec"])[start:][: int(30 * seconds)]))
             places = clip["root_pos"][start:][: len(rotations)]
         self.frame_count, self.rate_hz, self.seed = round(seconds * rate_hz), rate_hz, seed
         rotations, places = (self._resampled(values) for values in (rotations, places))

@@ -147,7 +147,9 @@ def test_sure_keypoints_outvote_the_landmarks_and_mend_a_flip():
     wrong[:, DEPTH] *= -1
     sighting = Sighting(wrong[mirror_order(LANDMARKS)], 1, Region(0, 0, 1), 1)
     sure, unsure = (np.column_stack([true[KEYPOINT_LANDMARKS, PIXEL], np.full(17, score)]) for score in (0.9, 0.1))
-    assert outvoted(sighting, sure).landmarks[:, [0, 1, DEPTH]] == approx(true[:, [0, 1, DEPTH]])
+    mended = outvoted(sighting, sure).landmarks
+    assert mended[11:, [0, 1, DEPTH]] == approx(true[11:, [0, 1, DEPTH]])
+    assert mended[KEYPOINT_LANDMARKS, PIXEL] == approx(as_landmarks(sure[:, :2], np.ones(17, bool)))
     assert outvoted(sighting, unsure).landmarks == approx(sighting.landmarks)
 
 

@@ -31,7 +31,7 @@ class Graph:
     """Whether the last, small layers, which give the flat outputs, are too delicate for bfloat16.
     In it, the landmark network's 3D is off by 4 cm."""
     is_seldom_run: bool = False
-    """Whether calls may take turns, which makes it quicker to load."""
+    """Whether calls may take turns, which saves loading it more than once."""
 
     def cache_name(self, *recipe: object) -> str:
         """A name for something made from this graph, which changes with the weights and with the `recipe`."""

@@ -45,8 +45,8 @@ class OpenVinoBackend:
         self._compiled_folder = compiled_folder
         # oneDNN can be held to an older processor's instructions. OpenVINO would still ask it for bfloat16, and fail.
         self._instructions = os.environ.get("ONEDNN_MAX_CPU_ISA", "")
-        # These networks are too small to share well between cores, so each call gets one and several run at once.
         self._parallel_calls = parallel_calls
+        # These networks are too small to share well between cores, so each call runs on its caller's own thread.
         self._config: dict[str, object] = {
             "NUM_STREAMS": 1,
             "INFERENCE_NUM_THREADS": 1,
@@ -55,17 +55,16 @@ class OpenVinoBackend:
         }
 
     def load(self, graph: Graph) -> Network:
+        is_busy = graph.pixel_range and not (graph.define or graph.is_seldom_run)
+        return _Copies(lambda: self._copy(graph), self._parallel_calls if is_busy else 1)
+
+    def _copy(self, graph: Graph) -> Network:
+        """It takes one call at a time."""
         if graph.define:  # Large enough for every core at once, and too large to keep a compiled copy of as well.
             model = self._read(graph, _kept_onnx(graph, self._compiled_folder))
             return _Network(self._core.compile_model(model, "CPU", {"ENABLE_CPU_PINNING": False, **_EXACT}))
         # Image networks take the precision that the CPU is fastest at; the others give metres, and need all of it.
         config = self._config if graph.pixel_range else self._config | _EXACT
-        first = self._copy(graph, config)
-        if graph.is_seldom_run or not graph.pixel_range:
-            return first
-        return _Copies(first, lambda: self._copy(graph, config), self._parallel_calls)
-
-    def _copy(self, graph: Graph, config: dict[str, object]) -> Network:
         if not graph.exact_tail or config == config | _EXACT:
             return self._cached(graph, config, "whole", lambda: self._read(graph, graph.path))
         trunk = self._cached(graph, config, "trunk", lambda: self._split(graph)[0])
@@ -158,36 +157,38 @@ class _Network:
     def __init__(self, compiled: Any, blob: object = None) -> None:
         """A model that was imported from a `blob` reads its weights there, so that has to last as long."""
         self._blob = blob
-        self._compiled = compiled
+        self._request = compiled.create_infer_request()
         self.output_names = [output.get_names() for output in compiled.outputs]
         self._takes_batches = compiled.input(0).get_partial_shape().is_dynamic
-        self._local = threading.local()
 
     def __call__(self, batch: Array | Crops, /, *more: Array) -> Sequence[Array]:
-        if not hasattr(self._local, "request"):
-            self._local.request = self._compiled.create_infer_request()
         inputs = [pixels_of(batch), *more]
         parts = [inputs] if self._takes_batches else [[one[None] for one in item] for item in zip(*inputs, strict=True)]
-        results = [self._local.request.infer(part, share_inputs=True).to_tuple() for part in parts]
+        results = [self._request.infer(part, share_inputs=True).to_tuple() for part in parts]
         return results[0] if len(results) == 1 else [np.concatenate(output) for output in zip(*results, strict=True)]
 
 
 class _Copies:
-    """A copy of a network for each call that may run at once. They are made when they are first missed."""
+    """Up to `most` copies of a network, for calls that come at once. One more is begun whenever a call has to wait."""
 
-    def __init__(self, first: Network, make: Callable[[], Network], most: int) -> None:
-        self._free = queue.LifoQueue[Network | None]()
+    def __init__(self, make: Callable[[], Network], most: int) -> None:
         self._make = make
-        for copy in *[None] * (most - 1), first:
-            self._free.put(copy)
+        self._unmade = threading.Semaphore(most - 1)
+        self._free = queue.LifoQueue[Network]()
+        self._add()
 
     def __call__(self, batch: Array | Crops, /, *more: Array) -> Sequence[Array]:
+        pixels = pixels_of(batch)
+        if self._free.empty() and self._unmade.acquire(blocking=False):
+            threading.Thread(target=self._add, name="livemesh-load").start()
         copy = self._free.get()
         try:
-            copy = copy or self._make()
-            return copy(batch, *more)
+            return copy(pixels, *more)
         finally:
             self._free.put(copy)
+
+    def _add(self) -> None:
+        self._free.put(self._make())
 
 
 class _Joined:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...scene.arrays import Array, Image
 from ...scene.errors import LivemeshError
-from ...scene.skeleton import KEYPOINT_LANDMARKS, KEYPOINTS, LANDMARKS, indices, mirror_order
+from ...scene.skeleton import KEYPOINT_LANDMARKS, KEYPOINTS, LANDMARKS, as_landmarks, indices, mirror_order
 from .landmarker import DEPTH, PEAK, PIXEL, UNREFINED, VISIBILITY, WORLD, Sighting
 
 SCORES = 0.2, 0.5
@@ -74,7 +74,7 @@ def hub_pose_model(name: str) -> HubPoseModel:
 def outvoted(sighting: Sighting, keypoints: Array) -> Sighting:
     """The sighting moved to those of the (17, 3) keypoints that are sure. Face, hands and feet move along."""
     votes = np.interp(np.nan_to_num(keypoints[:, 2]), SCORES, (0, 1)) * np.isfinite(keypoints).all(1)
-    pixels = np.nan_to_num(keypoints[:, :2])
+    pixels = as_landmarks(np.nan_to_num(keypoints[:, :2]), votes > 0)
 
     def misses_px(landmarks: Array) -> Array:
         return np.asarray(votes[:, None] * (pixels - landmarks[KEYPOINT_LANDMARKS, PIXEL]))

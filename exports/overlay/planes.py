@@ -11,18 +11,13 @@ from av.video.reformatter import ColorRange
 from ...scene.arrays import Array, Image, kernel
 from ...scene.camera import Camera
 from ...stream.sources import hdr
-from ...stream.sources.decoded import DecodedFrame, rgb_from_yuv
+from ...stream.sources.decoded import DecodedFrame
+from ...stream.sources.yuv import BLACK, BT601, BT709, BT2020, SPANS, rgb_from_yuv, yuv_from_rgb
 from ...trackers.frame import Frame, turned
 
-BT709 = 1
-BT601 = 6
-_BT2020 = 9
-"""FFmpeg's numbers for the matrices. OpenCV converts with the second, at seven times FFmpeg's speed."""
-_MATRICES = {BT709: BT709, 2: BT601, 5: BT601, BT601: BT601, _BT2020: _BT2020}
+_MATRICES = {BT709: BT709, 2: BT601, 5: BT601, BT601: BT601, BT2020: BT2020}
 """For each number that a frame may state. One that states none, which is 2, is read as BT.601 everywhere here."""
-_SPANS = np.array([219, 224, 224]) / 255
-_BLACK = np.array([16, 128, 128])
-_FULL_RANGE_OFFSETS = _BLACK - _SPANS * (0, 128, 128)
+_FULL_RANGE_OFFSETS = BLACK - SPANS * (0, 128, 128)
 
 
 class Planes(NamedTuple):
@@ -35,6 +30,7 @@ class Planes(NamedTuple):
     @classmethod
     def of_image(cls, image: Image, size_px: tuple[int, int]) -> "Planes":
         """It is scaled to fit that size, between black bars if its shape differs."""
+        # OpenCV converts with BT.601, at seven times FFmpeg's speed.
         return cls(cv2.cvtColor(_fitted(image, size_px), cv2.COLOR_RGB2YUV_I420), BT601)
 
     @classmethod
@@ -50,11 +46,11 @@ class Planes(NamedTuple):
             return cls.of_image(frame.oriented(rotate_deg, mirror).image, size_px)
         decoded = frame.picture
         own = cls(np.empty((size_px[1] * 3 // 2, size_px[0]), np.uint8), _MATRICES[decoded.colorspace])
-        for plane, copy, span, offset in zip(planes, own.apart(), _SPANS, _FULL_RANGE_OFFSETS, strict=True):
+        for plane, copy, span, offset in zip(planes, own.apart(), SPANS, _FULL_RANGE_OFFSETS, strict=True):
             copy[:] = cv2.flip(turned(plane, rotate_deg), 1) if mirror else turned(plane, rotate_deg)
             if decoded.color_range == ColorRange.JPEG:
                 cv2.convertScaleAbs(copy, copy, span, offset)
-        if decoded.color_trc not in hdr.TRANSFERS and own.matrix != _BT2020:
+        if decoded.color_trc not in hdr.TRANSFERS and own.matrix != BT2020:
             return own
         _map_colours(*own.apart(), *_to_standard(own.matrix, decoded.color_trc))
         return own._replace(matrix=BT601)
@@ -76,7 +72,7 @@ class Planes(NamedTuple):
 
     def levels_of(self, rgb: Array) -> Array:
         """(n, 3) colours from 0 to 255 as Y, U and V, which round by truncation."""
-        return np.asarray(rgb @ _from_rgb(self.matrix).T + (_BLACK + 0.5))
+        return np.asarray(rgb @ yuv_from_rgb(self.matrix).T + (BLACK + 0.5))
 
 
 def within(size_px: tuple[int, int], longest_px: int) -> tuple[int, int]:
@@ -108,18 +104,12 @@ def _fitted(image: Image, size_px: tuple[int, int]) -> Image:
 
 
 @cache
-def _from_rgb(matrix: int) -> Array:
-    """(3, 3) to Y, U and V, less `_BLACK`."""
-    return np.linalg.inv(rgb_from_yuv(matrix, False)[:, :3])
-
-
-@cache
 def _to_standard(matrix: int, transfer: int) -> tuple[Array, Array, Array, Array]:
     """What `_map_colours` takes, to give the colours of a frame's `image` in BT.601."""
     is_hdr = transfer in hdr.TRANSFERS
     curve = hdr.standard_levels(transfer) if is_hdr else np.arange(256, dtype=np.uint8)
-    grey_curve = _SPANS[0] * np.interp(np.arange(256), _BLACK[0] + _SPANS[0] * np.arange(256), curve)
-    to_yuv = np.column_stack([_from_rgb(BT601) @ (hdr.NARROWING if is_hdr else np.eye(3)), _BLACK])
+    grey_curve = SPANS[0] * np.interp(np.arange(256), BLACK[0] + SPANS[0] * np.arange(256), curve)
+    to_yuv = np.column_stack([yuv_from_rgb(BT601) @ (hdr.NARROWING if is_hdr else np.eye(3)), BLACK])
     return rgb_from_yuv(matrix, False), curve, to_yuv, grey_curve.round().astype(np.uint8)
 
 

@@ -3,24 +3,20 @@
 import re
 import threading
 from collections.abc import Sequence
-from functools import cache
 from typing import Any
 
 import av
 import cv2
 import numpy as np
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import ColorRange, VideoReformatter
 
 from ...scene.arrays import Array, Image
 from ...scene.region import Pixels, warped
 from ...trackers.frame import SAMPLES_PX, Frame, turned
 from . import hdr
+from .yuv import rgb_from_yuv
 
 _PLANAR = re.compile(r"yuv[aj]?4\d\dp(?P<bits>\d+le)?")
-_LUMA_SHARES = {1: (0.2126, 0.0722), 9: (0.2627, 0.0593)}
-_BT601_SHARES = 0.299, 0.114
-"""Of red and blue, by FFmpeg's numbers for BT.709 and BT.2020; and for a video that names neither."""
-_FULL_RANGE = 2
 _CORNERS = np.array([[(0, 0), (1, 0)], [(0, 1), (1, 1)]], float)
 
 
@@ -50,7 +46,7 @@ class DecodedFrame(Frame):
         self._planes = _planes(picture)
         # These are read now, since PyAV changes them while it converts.
         self._transfer = picture.color_trc
-        self._coding = picture.colorspace, picture.color_range == _FULL_RANGE
+        self._coding = picture.colorspace, picture.color_range == ColorRange.JPEG
 
     @property
     def image(self) -> Image:
@@ -155,17 +151,6 @@ def _planes(picture: av.VideoFrame) -> list[Array]:
     level = np.uint16 if layout["bits"] else np.uint8
     planes: Sequence[Any] = picture.planes[:3]
     return [np.frombuffer(each, level).reshape(each.height, -1)[:, : each.width] for each in planes]
-
-
-@cache
-def rgb_from_yuv(colour_space: int, is_full_range: bool) -> Array:
-    """(3, 4) for 8-bit levels."""
-    red, blue = _LUMA_SHARES.get(colour_space, _BT601_SHARES)
-    luma = np.array([red, 1 - red - blue, blue])
-    from_rgb = np.array([luma, ((0, 0, 1) - luma) / (2 - 2 * blue), ((1, 0, 0) - luma) / (2 - 2 * red)])
-    black, spans = (0, (255, 255, 255)) if is_full_range else (16, (219, 224, 224))
-    matrix = np.linalg.inv(from_rgb) * 255 / spans
-    return np.column_stack([matrix, -matrix @ (black, 128, 128)])
 
 
 def _square_size_px(picture: av.VideoFrame, pixel_aspect: float) -> tuple[int, int]:

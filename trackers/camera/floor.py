@@ -13,7 +13,7 @@ from ...scene.arrays import Array
 from ...scene.body import BodyModel
 from ...scene.body_track import BodyTrack
 from ...scene.rotations import columns_to_matrix
-from .gravity import best_up, level_camera, standing_information
+from .gravity import best_up, level_camera, roll_information, standing_information
 from .stance import MIN_UPRIGHTNESS, Stance
 
 FOOT_SD_M = 0.04
@@ -30,7 +30,7 @@ LEVEL_M, LEVEL_SHARE = 0.08, 0.08
 """Heights within these metres, plus this share of the camera's height, are one level."""
 MAX_ROWS = 3000
 LINES_FAIL_COST = 3.0
-"""The negative log of the chance that lines mislead: after a crop that is off centre, or on a slope."""
+"""The negative log of the chance that lines mislead about pitch: after a crop that is off centre, or on a slope."""
 USUAL_CAMERA_HEIGHT = 1.3, 0.45
 """In metres, and the deviation of its logarithm."""
 ODD_HEIGHT_CHANCE = 0.1
@@ -101,7 +101,7 @@ def find_floor(
         return float(up @ (people + flat) @ up) / 2 + _height_cost(floor), floor
 
     cost, floor = believing(lines)
-    other_cost, other_floor = believing(np.zeros((3, 3)))
+    other_cost, other_floor = believing(roll_information(lines, usual_up))
     return floor if cost < other_cost + LINES_FAIL_COST else other_floor
 
 

@@ -15,6 +15,7 @@ from .lens import LensCues
 MAX_UP_SD_RAD = 0.035
 """Lines that leave up less sure than this are not shown to the networks."""
 AGREEMENT_RAD = 0.07
+DOUBTED_ROLL_SD_RAD = 0.025
 STANDING_SD_RAD = 0.07
 """How far from the vertical one person's mean standing posture seems to be."""
 ROLL_SD_RAD = 0.15
@@ -66,6 +67,13 @@ def standing_information(directions: Sequence[Array]) -> Array:
     """From each person's direction while they stand. Errors of posture are largely shared, so many count as a few."""
     across = sum((np.eye(3) - np.outer(direction, direction) for direction in directions), np.zeros((3, 3)))
     return np.asarray(across / STANDING_SD_RAD**2 / max(len(directions), 1) ** 0.5)
+
+
+def roll_information(lines: Array, roughly: Array) -> Array:
+    """What is left of the `lines`' information if they may be wrong about the first camera's pitch."""
+    across = np.cross(best_up(lines, roughly), (0, 0, 1))
+    information = across @ lines @ across
+    return np.asarray(np.outer(across, across) * information / (1 + information * DOUBTED_ROLL_SD_RAD**2))
 
 
 def best_up(information: Array, roughly: Array) -> Array:

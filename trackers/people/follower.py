@@ -19,7 +19,7 @@ from .appearance import Appearance
 from .association import MIN_SCORE
 from .flow import JOINTS, LEADERS, Anchor, moved
 from .pace import Pace
-from .track import AIM, aim_miss
+from .track import needs_second_pass
 
 CARRY_S = 0.5
 CARRY_M = 0.08
@@ -52,7 +52,6 @@ AS_LARGE = 0.7
 """Of one person's size over another's."""
 
 _MIN_JOINTS = 3
-_SECOND_PASS_AIMS = 2.0
 _MAX_STRAY_M = 0.4
 """A sighting in a gap whose joints are mostly farther than this from their predictions is of someone else."""
 
@@ -97,7 +96,7 @@ class Follower:
             if carried and is_trusted:
                 return Appearance.dressed(carried, frame.size_px, expected.colours, expected.anchor)
         sighting = self._landmarker(frame.pixels, region, figures)
-        if expected and sighting.score >= MIN_SCORE and aim_miss(region, sighting.region) > _SECOND_PASS_AIMS * AIM:
+        if expected and sighting.score >= MIN_SCORE and needs_second_pass(region, sighting.region):
             sighting = self._landmarker(frame.pixels, sighting.region, figures)
         if sighting.score < MIN_SCORE:
             return Appearance.of(sighting, frame.pixels)

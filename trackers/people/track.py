@@ -25,6 +25,7 @@ more often."""
 FIRST_STEP_S = 0.07
 """The step from a first sighting, which shows no velocity."""
 
+_SECOND_PASS_AIMS = 2.0
 _TURN_LEVER = 0.25
 _SIDE_LEVER = 0.4
 """How far turning a region by a radian, or growing it by its side, moves a limb in it, as shares of the side."""
@@ -34,6 +35,10 @@ def aim_miss(aimed: Region, found: Region) -> float:
     turn_rad = math.remainder(found.turn_rad - aimed.turn_rad, math.tau)
     shift = math.dist(aimed[:2], found[:2]) / aimed.side_px
     return math.hypot(shift, _TURN_LEVER * turn_rad, _SIDE_LEVER * math.log(found.side_px / aimed.side_px))
+
+
+def needs_second_pass(aimed: Region, found: Region) -> bool:
+    return aim_miss(aimed, found) > _SECOND_PASS_AIMS * AIM
 
 
 class Track:

@@ -1,7 +1,7 @@
 """Poses for our body from CMU motion capture, with what that lacks added: collarbones, wrists and gestures."""
 
 import csv
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -62,14 +62,17 @@ class Mocap:
     """How often to draw every third frame: rare poses more, so that walking does not rule."""
 
     @classmethod
-    def load(cls, folder: Path, split: str, more: Iterable[tuple[Array, Array]] = ()) -> "Mocap":
-        """`more` are further clips, as `from_animation` gives them."""
+    def load(
+        cls, folder: Path, split: str, more: Iterable[tuple[Array, Array]] = (),
+        mended: Callable[[Array], Array] = np.asarray,
+    ) -> "Mocap":  # fmt: skip
+        """`more` are further clips, as `from_animation` gives them. The folder's rotation vectors are `mended`."""
         if not (folder / "index.tsv").is_file():
             raise LivemeshError(f"{folder} has no index.tsv, so it is not a motion capture folder")
         with (folder / "index.tsv").open(encoding="utf-8-sig", newline="") as index:
             rows = list(csv.DictReader(index, delimiter="\t", quoting=csv.QUOTE_NONE))
         stored = (np.load(folder / row["file"]) for row in rows if row["split"] == split)
-        clips, places = zip(*((clip["rotvec"], clip["root_pos"]) for clip in stored), *more, strict=True)
+        clips, places = zip(*((mended(clip["rotvec"]), clip["root_pos"]) for clip in stored), *more, strict=True)
         captured = np.concatenate(clips)
         numbers = np.repeat(np.arange(len(clips)), [len(clip) for clip in clips])
         return cls(captured, np.concatenate(places), numbers, _rarity(retargeted(captured[::FRAME_STEP])))

@@ -92,7 +92,7 @@ def fit_motion(
             add_speed_limit(on_points, points_m, times_s, cameras_m, moments.confidence)
             if distances_m is not None:
                 add_distance(on_points, points_m, cameras_m, distances_m[rows])
-            add_holding(on_points, points_m, times_s, np.maximum(contacts.held, seated), shuffling)
+            add_holding(on_points, points_m, times_s, cameras_m, np.maximum(contacts.held, seated), shuffling)
             if ground.has_floor:
                 add_floor(on_points, points_m - floors_m[:, None], contacts, cameras_m - floors_m)
             on_turns = joint_smoothness(bodies, sequence.T_world_camera, times_s, smoothing)

@@ -32,6 +32,7 @@ OUTLIER_SIGMAS = 3.0
 SURE_CHANCE = 0.35, 0.8
 HELD_M_S = 0.01
 SHUFFLING_M_S = 0.06
+SHUFFLING_AWAY_M_S = 0.02
 ON_FLOOR_M = 0.018
 LOWEST_PART_M = 0.05
 """The body's lowest part is near the floor even when no contact is clear, which fixes a distant walker's depth."""
@@ -189,13 +190,19 @@ def _sure(chances: Array) -> Array:
     return np.asarray(np.interp(chances, SURE_CHANCE, (0, 1)) ** 4)
 
 
-def add_holding(cost: Quadratic, points_m: Array, times_s: Array, held: Array, shuffling: Array) -> None:
-    """What rests on something stays where it is, and moves no more than it must while it shuffles."""
+def add_holding(
+    cost: Quadratic, points_m: Array, times_s: Array, cameras_m: Array, held: Array, shuffling: Array
+) -> None:
+    """What rests on something stays where it is. While it shuffles it moves no more than it must, and since that is
+    seen only across the picture, hardly at all in depth."""
     stencil = velocity_stencil(times_s)
-    weights = np.zeros((len(points_m) - 1, points_m.shape[1]))
-    sd_m_s = np.where(shuffling[1:] | shuffling[:-1], SHUFFLING_M_S, HELD_M_S)
-    weights[:, : len(CONTACTS)] = _sure(np.minimum(held[1:], held[:-1])) / sd_m_s**2
-    cost.add(stencil, applied(stencil, points_m), weights * _worth(times_s, 2))
+    parts_m = points_m[:, : len(CONTACTS)]
+    velocities = applied(stencil, parts_m)
+    sureness = _sure(np.minimum(held[1:], held[:-1])) * _worth(times_s, 2)
+    lets_go = shuffling[1:] | shuffling[:-1]
+    cost.add(stencil, velocities, sureness / np.where(lets_go, SHUFFLING_M_S, HELD_M_S) ** 2)
+    away = unit((parts_m - cameras_m[:, None]) * (1 - _UP))[1:]
+    cost.add(stencil, velocities, sureness * lets_go / SHUFFLING_AWAY_M_S**2, along=away)
 
 
 def add_floor(cost: Quadratic, points_m: Array, contacts: Contacts, cameras_m: Array) -> None:

@@ -22,6 +22,8 @@ MAX_LEG_S = 2.0
 MIN_SHARED = 0.6
 """A leg also ends when it has lasted this long, or has only this share of its corners left."""
 MIN_ZOOM = 0.01
+MIN_NEAR_CORNERS = 8
+"""Travel begins only once this many show their distance clearly. A few always do, by the errors of flow and lens."""
 MIN_LINKS = 6
 """How many corners' distances two legs must share for their units to be compared."""
 
@@ -96,9 +98,12 @@ class Odometry:
         guess = turn._replace(t=-turn.R @ (self._last_step @ self._R_start_key))
         if found := with_parallax(before, after, misses, guess, self._noise):
             pose, inverse_depths = found
-            scaled = before @ pose.R.T + inverse_depths[:, None] * pose.t
-            inverse_ranges[now] = inverse_depths / np.linalg.norm(scaled, axis=1)
-            return self._end(self._travelling_leg(self._key, then, pose, inverse_depths), frame, time_s, inverse_ranges)
+            leg = self._travelling_leg(self._key, then, pose, inverse_depths)
+            assert leg.points is not None
+            if self._is_travelling or len(leg.points) >= MIN_NEAR_CORNERS:
+                scaled = before @ pose.R.T + inverse_depths[:, None] * pose.t
+                inverse_ranges[now] = inverse_depths / np.linalg.norm(scaled, axis=1)
+                return self._end(leg, frame, time_s, inverse_ranges)
         if not must_end and not self._is_travelling:
             return None
         inverse_ranges[now] = self._inverse_ranges[then]

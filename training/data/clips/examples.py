@@ -62,7 +62,7 @@ _WORLD_HINT_GAINS = 0.85, 1.15
 _HINT_DROPOUT = 0.05
 _MAX_UP_NOISE = 0.05
 _UP_DROPOUT = 0.1
-_LEVEL_CHANCE = 0.42
+_LEVEL_CHANCE = 0.3
 _SIDEWAYS_CHANCE = 0.08
 """Gains and powers are ranges to draw from, and a dropout is the chance that an input is withheld. A video that is
 stored on its side has an up vector that is wrong by right angles."""

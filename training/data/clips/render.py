@@ -8,7 +8,7 @@ import math
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, fields
-from functools import cache
+from functools import cache, partial
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Self
@@ -29,11 +29,13 @@ from ....scene.region import Region
 from ....scene.skeleton import LANDMARKS, indices
 from ....trackers.body.flips import FlipMender
 from ....trackers.people.association import MIN_SCORE
+from ....trackers.people.track import needs_second_pass
 from ...body.bake import adult_body
 from ..mocap import Mocap
 from ..poses.contacts import contacts
 from ..poses.drawn import completed
 from ..poses.proportions import body_of_any_age
+from ..poses.shins import with_true_shins
 from ..scenes import Staged, stage
 from ..studio import Shoot, Studio
 
@@ -53,8 +55,6 @@ _FIRST_AIM_SD = 0.02, 0.02, 0.06, 0.12
 """How a region is off when someone has just been found: its centre and its side as shares of that, and its turn."""
 _FORESEEN = 0.7
 """The share of a person's move since their last sighting that tracking predicts."""
-_MAX_AIM_MISS = 0.1
-"""The network looks again if its region moves by more than this share of its side."""
 _FOUND_AGAIN_CHANCE = 0.1
 
 
@@ -85,8 +85,8 @@ class Moving(Staged):
         return Moving(**vars(staged) | {"betas": betas}, points=points, contact=contact, is_seen=is_seen)
 
     def save(self, path: Path) -> None:
-        with atomic_path(path) as partial:
-            np.savez(partial, **{name: a.astype("f4") if a.dtype.kind == "f" else a for name, a in vars(self).items()})
+        with atomic_path(path) as draft:
+            np.savez(draft, **{name: a.astype("f4") if a.dtype.kind == "f" else a for name, a in vars(self).items()})
 
     @classmethod
     def load(cls, folder: Path, stem: str) -> Self:
@@ -126,11 +126,10 @@ def render_people(
     folder.mkdir(parents=True, exist_ok=True)
     clips = math.ceil(count / CLIP_ROWS)
     drawn = min(clips, _DRAWN_CLIPS)
+    load = partial(Mocap.load, mocap_folder, mended=with_true_shins)
     mocap = {
-        "val": completed(Mocap.load(mocap_folder, "val"), adult_body(), 1 + drawn // 8, np.random.default_rng(0)),
-        "train": completed(
-            Mocap.load(mocap_folder, "train", animations), adult_body(), drawn, np.random.default_rng(1)
-        ),
+        "val": completed(load("val"), adult_body(), 1 + drawn // 8, np.random.default_rng(0)),
+        "train": completed(load("train", animations), adult_body(), drawn, np.random.default_rng(1)),
     }
 
     def make(part: int) -> None:
@@ -181,7 +180,7 @@ def _follow(clip: Seen, shoot: Shoot, landmarker: Landmarker, silhouettes: bool,
             region = Region(*(last[0] + _FORESEEN * change))
         image, aim, corner_px, scale = shoot.picture(row, region)
         sighting = landmarker(image, aim)
-        if math.dist(aim[:3], sighting.region[:3]) > _MAX_AIM_MISS * aim.side_px:
+        if needs_second_pass(aim, sighting.region):
             sighting = landmarker(image, sighting.region)
         clip.is_seen[row] = sighting.score >= MIN_SCORE
         x, y, side_px, turn_rad = sighting.region

@@ -1,4 +1,4 @@
-"""The motion capture, completed: its limbs can straighten, and clips of the missing postures are drawn at random."""
+"""The motion capture, completed: its arms can straighten, and clips of the missing postures are drawn at random."""
 
 import numpy as np
 
@@ -33,12 +33,11 @@ _TUMBLING_SD_M_S = 1.2
 _STRAIGHTEST_PERCENTILE = 5
 _MAX_EXCESS_RAD = 0.45
 _STRAIGHTENING_REACH_RAD = 1.6
-_KNEE_STRAIGHTENING = 0.4, 1.1
-_ELBOW_STRAIGHTENING = -0.3, 1.1
+_STRAIGHTENING = -0.3, 1.1
 
 
 def completed(mocap: Mocap, body: BodyModel, clips: int, rng: np.random.Generator) -> Mocap:
-    """`mocap` with straighter limbs, and then that many drawn clips."""
+    """`mocap` with straighter arms, and then that many drawn clips."""
     shares = np.array([posture.share for posture in POSTURES.values()])
     names = rng.choice(list(POSTURES), clips, p=shares / shares.sum())
     rotvecs, places_m = zip(*(drawn_clip(POSTURES[name], body, rng) for name in names), strict=True)
@@ -46,7 +45,7 @@ def completed(mocap: Mocap, body: BodyModel, clips: int, rng: np.random.Generato
     clip = np.concatenate([mocap.clip, numbers])
     added = len(clip[::FRAME_STEP]) - len(mocap.chance)
     return Mocap(
-        np.concatenate([_straightened(mocap, rng), *rotvecs], dtype=np.float32),
+        np.concatenate([_with_straighter_elbows(mocap, rng), *rotvecs], dtype=np.float32),
         np.concatenate([mocap.pelvis_m, *places_m]),
         clip,
         np.concatenate([(1 - DRAWN_SHARE) * mocap.chance, np.full(added, DRAWN_SHARE / added)]),
@@ -127,21 +126,15 @@ def _limb_keys(
     return keys
 
 
-def _straightened(mocap: Mocap, rng: np.random.Generator) -> Array:
-    """The capture's rotation vectors, with some of the bend taken out that a clip's knees and elbows never lose."""
+def _with_straighter_elbows(mocap: Mocap, rng: np.random.Generator) -> Array:
+    """The capture's rotation vectors, with some of the bend taken out that a clip's elbows never lose."""
     rotvecs = mocap.captured.astype(np.float32)
-    hips, knees, ankles, elbows = (indices(CAPTURED, joint) for joint in ("hip", "knee", "ankle", "elbow"))
-    elbow_signs = np.array([-1, 1])
-
-    def excess_rad(flexion_rad: Array, shares: tuple[float, float]) -> Array:
+    elbows = indices(CAPTURED, "elbow")
+    signs = np.array([-1, 1])
+    for clip in np.split(rotvecs, np.flatnonzero(np.diff(mocap.clip)) + 1):
+        flexion_rad = signs * clip[:, elbows, 1]
         least_rad = np.percentile(flexion_rad, _STRAIGHTEST_PERCENTILE, axis=0).clip(0, _MAX_EXCESS_RAD)
         fading = ((_STRAIGHTENING_REACH_RAD - flexion_rad) / (_STRAIGHTENING_REACH_RAD - least_rad)).clip(0, 1)
-        return np.asarray(np.minimum(max(rng.uniform(*shares), 0) * least_rad * fading, flexion_rad.clip(0)))
-
-    for clip in np.split(rotvecs, np.flatnonzero(np.diff(mocap.clip)) + 1):
-        knee_rad = excess_rad(clip[:, knees, 0], _KNEE_STRAIGHTENING)
-        clip[:, knees, 0] -= knee_rad
-        clip[:, hips, 0] += knee_rad / 2  # The foot stays under the hip, and flat.
-        clip[:, ankles, 0] += knee_rad / 2
-        clip[:, elbows, 1] -= elbow_signs * excess_rad(elbow_signs * clip[:, elbows, 1], _ELBOW_STRAIGHTENING)
+        share = max(rng.uniform(*_STRAIGHTENING), 0)
+        clip[:, elbows, 1] -= signs * np.minimum(share * least_rad * fading, flexion_rad.clip(0))
     return rotvecs

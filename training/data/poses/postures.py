@@ -74,7 +74,7 @@ _SEATED = "on_desk on_desk at_face down any"
 _ALOFT = "pointed straight trailing bent tucked piked any"
 
 POSTURES = {
-    "standing": Posture(4, ("ankle", "hip"), (86, 95), "straight straight apart", f"down down {_FREE}", (-8, 10)),
+    "standing": Posture(4, ("ankle", "hip"), (84, 92), "straight straight apart", f"down down {_FREE}", (-8, 10)),
     "balancing": Posture(2, ("ankle", "hip"), (82, 98), "straight bent", _FREE, free_leg="any piked behind tucked"),
     "squatting": Posture(1, ("ankle", "shoulder"), (80, 92), "straight bent squat", _FREE, free_leg="behind"),
     "folded": Posture(
