@@ -34,7 +34,9 @@ from .motion_terms import (
     tied_points,
 )
 
-STEPS = 2
+STEPS = 2, 5
+SETTLED_RAD = 0.35
+"""The fewest and the most steps. Between those it goes on while a step turns any joint by more than this."""
 PICTURE_GAIN = 3.0
 """The other terms take out much of the landmarks' noise, so those count for more than in a single frame."""
 CLOSE_UP_M = 1.35
@@ -81,7 +83,7 @@ def fit_motion(
     contacts = contacts_of(points_m)
     if smoothing and len(rows) > 2:
         shuffling = shuffles(contacts.held, points_m, cameras_m, times_s) & ~seated
-        for step in range(STEPS):
+        for step in range(STEPS[1]):
             if step:
                 points_m = sequence.in_world(bodies)
                 contacts = contacts_of(points_m)
@@ -96,7 +98,9 @@ def fit_motion(
             if ground.has_floor:
                 add_floor(on_points, points_m - floors_m[:, None], contacts, cameras_m - floors_m)
             on_turns = joint_smoothness(bodies, sequence.T_world_camera, times_s, smoothing)
-            bodies = sequence.stepped(bodies, on_points, on_turns)
+            before, bodies = bodies, sequence.stepped(bodies, on_points, on_turns)
+            if step + 1 >= STEPS[0] and abs(bodies.rotations - before.rotations).max() < SETTLED_RAD:
+                break
         track = _between_moments(track, rows, bodies, body, ground.T_floor_camera)
     contact = np.column_stack([np.interp(np.arange(len(track)), rows, chance) for chance in contacts.chances.T])
     return replace(track, parts={**track.parts, "contact": contact}, evidence=None)

@@ -49,6 +49,8 @@ SIDE_ON = 0.75
 GRIP_M = 0.04, 0.007
 """Side on, hands that are apart cover each other. But if the cosine between the shoulders and the line of sight is
 ever under the first, they really are together: within this depth of each other, with this deviation."""
+GRIP_ACROSS_M = 0.12, 0.02
+"""Likewise across the picture, where a hand that is hidden for a moment would stray."""
 SPEED_LIMIT = 1.3, 0.7
 USUAL_SPEED_SPAN_S = 2.0
 OVER_LIMIT_M_S = 0.012
@@ -150,6 +152,9 @@ def add_hands(cost: Quadratic, points_m: Array, times_s: Array, cameras_m: Array
     cost.add_offsets(
         depths_m - depths_m.clip(-GRIP_M[0], GRIP_M[0]), sight[:, None], grip / GRIP_M[1] ** 2, _HAND_TO_HAND
     )
+    across_m = (gaps_m - depths_m * sight)[:, None]
+    excess_m = (np.linalg.norm(across_m, axis=-1) - GRIP_ACROSS_M[0]).clip(0)
+    cost.add_offsets(excess_m, unit(across_m), grip * (excess_m > 0) / GRIP_ACROSS_M[1] ** 2, _HAND_TO_HAND)
 
 
 def add_speed_limit(cost: Quadratic, points_m: Array, times_s: Array, cameras_m: Array, confidence: Array) -> None:
