@@ -106,6 +106,15 @@ def test_a_camera_that_only_turns_goes_nowhere_and_tells_its_lens(seed):
     assert lens.shot(CAMERA.size_px).camera.vfov_deg == approx(45, abs=1)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_corners_that_slip_a_little_are_not_taken_for_travel(seed):
+    rng = np.random.default_rng(seed)
+    corners = list(filmed(rng, waving(rng, 0.05), np.zeros((90, 3))))
+    for each, time_s in zip(corners, TIMES_S, strict=True):
+        each["xy"][each["id"] % 3 == 0, 0] += 0.0025 * np.sin(2 * time_s)
+    assert not path_of(corners)[1].any()
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_a_camera_s_travel_is_measured_by_someone_who_stands(seed):
     rng = np.random.default_rng(seed)

@@ -104,3 +104,9 @@ def test_heights_given_afterwards_keep_the_earlier_choices(body, tmp_path):
     rows = with_heights(load(tmp_path), {1: 1.75}).rows
     assert [height_m(body, betas) for betas in rows["betas"][:2]] == approx([1.6, 1.75], abs=1e-3)
     assert rows["pose"][:, 1:] == approx(motion.rows["pose"][:, 1:], abs=1e-5)
+
+
+def test_someone_who_leans_sideways_does_not_roll_a_floor_that_lines_show(body):
+    rows = standing(body, 0, 0.3, -4)
+    rows["pose"][:, 0] = matrix_to_rotvec(rotvec_to_matrix(np.array([0, 0, 0.25])) @ R_CAMERA_WORLD)
+    assert floor_of(rows, body, KNOWN_UP / 250).up[0] == approx(0, abs=0.04)

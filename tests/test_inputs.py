@@ -95,9 +95,13 @@ def test_odd_sizes_and_uneven_times_give_an_overlay_that_browsers_play(run, base
     assert abs(frames[0].to_ndarray(format="rgb24")[:40].mean((0, 1)) - base_frames[0][:40].mean((0, 1))).max() < 4
 
 
-def test_sound_is_kept_in_sync(base_frames, base_motion, tmp_path):
-    video = write_video(tmp_path / "a.mp4", base_frames, sound_s=0.5)
-    assert beep_s(overlay_of(video, base_motion)) == approx(0.5, abs=0.01)
+@pytest.mark.parametrize(("name", "rate_hz"), [("a.mp4", 44_100), ("a.mkv", 48_000)], ids=["copied", "encoded"])
+def test_sound_is_kept_in_sync(base_frames, base_motion, tmp_path, name, rate_hz):
+    video = write_video(tmp_path / name, base_frames, sound_s=0.5)
+    overlay = overlay_of(video, base_motion)
+    assert beep_s(overlay) == approx(beep_s(video), abs=0.01)
+    with av.open(str(overlay)) as container:
+        assert container.streams.audio[0].rate == rate_hz
 
 
 @pytest.mark.parametrize(

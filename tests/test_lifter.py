@@ -12,10 +12,12 @@ from livemesh.scene.arrays import unit
 from livemesh.scene.rotations import rotvec_to_matrix
 from livemesh.scene.skeleton import CONTACTS, KEYPOINT_LANDMARKS, KEYPOINTS, indices
 from livemesh.trackers.body.history import History
+from livemesh.trackers.body.supports import MASS_SHARES, SOLES, body_points
 from livemesh.training.data.mocap import CAPTURED, RATE_HZ, Mocap, from_animation, retargeted
 from livemesh.training.data.poses.contacts import contacts
 from livemesh.training.data.poses.drawn import drawn_clip
 from livemesh.training.data.poses.postures import POSTURES
+from livemesh.training.data.poses.shins import with_true_shins
 
 LIMBS = ("hip", "shoulder"), ("knee", "elbow"), ("ankle", "wrist")
 
@@ -119,3 +121,17 @@ def test_straight_limbs_read_straight_from_any_side_and_any_way_up(body, models)
     found = body.points(body.keypoints, *bodies)
     top, middle, end = (found[:, indices(KEYPOINTS, *parts)] for parts in LIMBS)
     assert np.median(np.degrees(np.arccos((unit(middle - top) * unit(end - middle)).sum(-1))), 0).max() < 10
+
+
+def test_captured_people_who_stand_are_over_their_feet_once_their_shins_are_mended(shared, body):
+    def ahead_m(**mending):
+        mocap = Mocap.load(shared / "mocap", "val", **mending)
+        frames = np.arange(0, len(mocap.clip), 20)
+        rotations = mocap.at(frames[(contacts(body, mocap, frames)[:, :4] > 0.5).all(1)])[0]
+        count = len(rotations)
+        points = body.points(body_points(body), rotations, np.zeros((count, body.beta_count)), np.zeros((count, 3)))
+        forward = unit(np.cross(rotations[:, 0, :, 0], (0, 1, 0)))
+        return np.median(((MASS_SHARES @ points - points[:, SOLES].mean(1)) * forward).sum(1))
+
+    assert ahead_m() > 0.05
+    assert ahead_m(mended=with_true_shins) == approx(0, abs=0.025)

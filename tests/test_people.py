@@ -9,12 +9,14 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from livemesh.engines.vision.landmarker import Sighting
+from livemesh.engines.vision.detector import Detector
+from livemesh.engines.vision.landmarker import PEAK, PIXEL, Sighting
 from livemesh.scene.region import Region
 from livemesh.stream import load
 from livemesh.trackers.frame import Frame
 from livemesh.trackers.people.appearance import Appearance
 from livemesh.trackers.people.association import Associator
+from livemesh.trackers.people.consensus import consensus
 
 from .conftest import ROOT
 from .media import pose_gap_m, write_video
@@ -113,6 +115,27 @@ def test_a_short_gap_is_bridged_or_coasted_and_marked_unseen(run, base_frames, t
     assert not bridged["visibility"][16:29].any()
     assert np.linalg.norm(np.diff(bridged["transl"], axis=0), axis=1).max() < 0.15
     assert set(range(15, 21)) <= set(coasted["frame"]) and not set(range(25, 30)) & set(coasted["frame"])
+
+
+def test_someone_who_fills_a_photograph_is_found_without_the_detector(run, base_frames, base_motion, monkeypatch):
+    monkeypatch.setattr(Detector, "__call__", lambda *_: [])
+    x0, y0, x1, y1 = base_motion.rows["box"][0].astype(int)
+    x0, y0 = max(x0 - 40, 0), max(y0 - 25, 0)
+    picture = base_frames[0][y0 : y1 + 25, x0 : x1 + 40]
+    (found,) = run(picture[::-1, ::-1].copy()).rows["keypoints2d"]
+    expected = picture.shape[1::-1] - (base_motion.rows["keypoints2d"][0] - (x0, y0))
+    assert np.linalg.norm(found - expected, axis=1).mean() < 0.05 * (y1 - y0)
+    assert not len(run(base_frames[0][:60].copy()).rows)
+
+
+def test_looks_that_agree_are_averaged_and_a_stray_one_is_left_out():
+    def look(x_px):
+        landmarks = np.zeros((33, 10))
+        landmarks[:, PIXEL], landmarks[:, PEAK] = x_px, 0.8
+        return Sighting(landmarks, 1.0, Region(0, 0, 256), 0.8)
+
+    others = map(look, (-1, 1, 0.5, -0.5))
+    assert consensus(lambda *_, **__: next(others), None, look(60), []).landmarks[:, PIXEL] == approx(0, abs=0.1)
 
 
 def test_one_person_can_be_picked(run, demo_frames, tmp_path):

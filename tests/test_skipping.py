@@ -118,3 +118,13 @@ def test_live_people_take_turns_at_the_network_and_a_newcomer_is_still_found(mod
     assert hurried["track_id"].tolist() == [0, 1] * 20
     assert few < 0.8 * many
     assert pose_gap_m(hurried, unhurried) < 0.03
+
+
+def test_flow_steadies_the_networks_answer_but_does_not_hold_back_a_move(models, base_frames, base_motion):
+    x0, y0, x1, y1 = base_motion.rows["box"][0]
+    sighting = models.landmarker(base_frames[0], Region((x0 + x1) / 2, (y0 + y1) / 2, 1.4 * (y1 - y0)))
+    anchor, later = Anchor(sighting, Frame(0, 0.0, base_frames[0])), Frame(1, 0.1, shifted(base_frames[0], 9))
+    true = moved(sighting, np.tile((9.0, 0), (len(JOINTS), 1)))
+    jittery = moved(true, np.tile((0, 2.0), (len(JOINTS), 1)))
+    misses_px = (follower._steadied(jittery, anchor, later).landmarks - true.landmarks)[JOINTS[anchor.shown], PIXEL]
+    assert misses_px.mean(0) == approx((0, 1), abs=0.4)

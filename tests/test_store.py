@@ -99,3 +99,12 @@ def test_a_compiled_network_gives_the_same_from_the_cache_and_is_made_again_if_c
         kept.write_bytes(whole[:length])
         assert answer() == pytest.approx(fresh)
         assert kept.stat().st_size > len(whole) // 2
+
+
+def test_calls_that_come_at_once_each_get_their_own_answer(tmp_path):
+    network = OpenVinoBackend(tmp_path, 3).load(Graph(HUMANFOV.path, ("output",), (0, 1)))
+    pictures = np.random.default_rng(0).integers(256, size=(12, 1, 256, 256, 3), dtype=np.uint8)
+    alone = [network(picture)[0][0, 0] for picture in pictures]
+    with ThreadPoolExecutor(4) as pool:
+        assert [outputs[0][0, 0] for outputs in pool.map(network, pictures)] == alone
+    assert len(set(alone)) > 1

@@ -40,8 +40,6 @@ _MIRROR_ORDER = mirror_order((*LANDMARKS, "centre", "top"))
 
 _BOX_MARGIN = 0.04
 """What a bounding box adds around the landmarks, as a share of the region's side."""
-_SAME_POSE = 0.1
-"""Two answers show one pose if no main joint differs by this share of the region's side."""
 _SURE_HEAT_PEAK = 0.75
 """A lower heat peak lowers a sighting's confidence in proportion."""
 _MIN_JOINTS_INSIDE = 3
@@ -95,22 +93,18 @@ class Landmarker:
         return sigmoid(np.nan_to_num(logits[0, ..., 0]))
 
     def __call__(
-        self, image: Pixels, region: Region, figures: Sequence[Figure] = (), *, both_ways: bool = False
+        self, image: Pixels, region: Region, figures: Sequence[Figure] = (), *, mirrored: bool = False
     ) -> Sighting:
         """The person in `region`. `figures` are those known to be in view, who are painted out unless wanted.
 
-        `both_ways` averages with what the mirror image shows, unless that is another pose altogether.
+        If `mirrored`, the network is shown the mirror image, and its answer is mirrored back.
         """
         crop = region.crop(image, SIZE_PX, extend_edges=True)
         if nearby := in_the_way(region, figures):
             crop = paint_out(pixels_of(crop)[0], region, nearby)[None]
-        points = _predict(self._network, crop)
+        points = _predict(self._network, crop, mirrored)
         if self._heavy:
             points = np.median([points, _predict(self._heavy, crop), _predict(self._heavy, crop, mirrored=True)], 0)
-        elif both_ways:
-            mirrored = _predict(self._network, crop, mirrored=True)
-            if np.linalg.norm((mirrored - points)[_MAIN_JOINTS, PIXEL], axis=1).max() < _SAME_POSE:
-                points = (points + mirrored) / 2
         count = len(LANDMARKS)
         landmarks = np.zeros((len(points), COLUMNS), np.float32)
         nobody = Sighting(landmarks[:count], 0.0, region, 0.0)

@@ -22,6 +22,7 @@ from ...trackers.camera.cuts import MAX_GLITCH_FRAMES, CutFinder
 from ...trackers.camera.shots import CameraEvidence
 from ...trackers.people.appearance import Appearance
 from ...trackers.people.association import Associator, distinct, is_another, is_person
+from ...trackers.people.consensus import consensus
 from ...trackers.people.follower import Follower
 from ...trackers.people.pace import PACES
 from ...trackers.people.search import Findings, Probe, Search, try_probe
@@ -227,12 +228,10 @@ class TrackingObserver(PeopleObserver):
         has_caught_up = self._hindsight.catch_up(track_id, track) and not track.lost
         return self._look(frame, track_id)() if has_caught_up else person
 
-    def _steadied(self, frame: Frame, track_id: int, person: Appearance) -> Appearance:
-        """The network's guess at a point that it cannot make out, such as a foot in grass, changes with every crop. In
-        a video the neighbouring frames average that away; a still picture has only its mirror image for it."""
+    def _looked_at_again(self, frame: Frame, track_id: int, person: Appearance) -> Appearance:
         figures = self._associator.figures(frame.time_s, track_id)
         with self._stopwatch.timing("landmarks"):
-            sighting = self._run.models.landmarker(frame.image, person.sighting.region, figures, both_ways=True)
+            sighting = consensus(self._run.models.landmarker, frame.image, person.sighting, figures)
         again = Appearance.of(sighting, frame.image)
         return again if is_person(again) and again.is_same_body(person) else person
 
@@ -253,7 +252,7 @@ class TrackingObserver(PeopleObserver):
         passed = {i: person for i, person in expected.items() if i not in followed}
         people = self._stopwatch.call("association", self._associator.update, frame, found, passed)
         if self._run.source.frame_count == 1:
-            people = {i: self._steadied(frame, i, person) for i, person in people.items()}
+            people = {i: self._looked_at_again(frame, i, person) for i, person in people.items()}
         in_view = people | passed
         camera = self._watch_later(frame, list(in_view.values()), after_cut)
         rows = [self._with_parts(frame, people, self._associator.tracks, is_second_look=False)] if people else []

@@ -86,6 +86,7 @@ _MIN_FILL = 0.3
 _MIN_SIZE_BESIDE = 0.35
 """A toddler's size over an adult's is more than this."""
 _MAX_TILES_ACROSS = 16
+_TURNS = 8
 
 
 class Probe(NamedTuple):
@@ -130,7 +131,8 @@ class Search:
     @property
     def first_stages(self) -> Sequence[Callable[[Sequence[Appearance]], list[Probe]]]:
         """A shot's first search. Each stage gives probes, going by whom the earlier ones have found."""
-        return lambda _: [Probe(Region(*self._tiles[0]), True)], self._larger_tiles, self._smallest_tiles
+        whole = Probe(Region(*self._tiles[0]), True)
+        return lambda _: [whole], self._larger_tiles, self._smallest_tiles, self._turns_of_the_whole
 
     def watch(self, frame: Frame, people: Iterable[Appearance], corners: Array | None) -> None:
         """Take in a frame, who is in it, and the scene's corners if they have been followed."""
@@ -192,6 +194,13 @@ class Search:
     def _smallest_tiles(self, known: Sequence[Appearance]) -> list[Probe]:
         is_one_large = len(known) == 1 and known[0].side_px > TILE_SIDES[-1] * min(self._size_px)
         return self._first_tiles(self._is_smallest, np.array(is_one_large))
+
+    def _turns_of_the_whole(self, known: Sequence[Appearance]) -> list[Probe]:
+        """A photograph that seems empty may be filled by someone whose head the detector cannot make out."""
+        if known or self._eagerness < math.inf:
+            return []
+        x_px, y_px, side_px, _ = self._tiles[0]
+        return [Probe(Region(x_px, y_px, side_px, n * math.tau / _TURNS), False) for n in range(_TURNS)]
 
     def _first_tiles(self, is_due: Array, is_put_off: Array) -> list[Probe]:
         """Those that are put off go first when their turn comes. The whole picture has had its own stage."""
