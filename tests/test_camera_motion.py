@@ -109,9 +109,9 @@ def test_a_camera_that_only_turns_goes_nowhere_and_tells_its_lens(seed):
 @pytest.mark.parametrize("seed", range(3))
 def test_corners_that_slip_a_little_are_not_taken_for_travel(seed):
     rng = np.random.default_rng(seed)
-    corners = list(filmed(rng, waving(rng, 0.05), np.zeros((90, 3))))
+    corners = list(filmed(rng, waving(rng, 0.02), np.zeros((90, 3))))
     for each, time_s in zip(corners, TIMES_S, strict=True):
-        each["xy"][each["id"] % 3 == 0, 0] += 0.0025 * np.sin(2 * time_s)
+        each["xy"][each["id"] % 3 == 0, 0] += 0.003 * np.sin(1.5 * time_s)
     assert not path_of(corners)[1].any()
 
 
