@@ -14,7 +14,6 @@ from ..series import median_nearby, runs
 from ..supports import MASS_SHARES, POINTS, RADII_M, SUPPORTS
 
 GRAVITY_M_S2 = 9.81
-LOWP = 1.0
 SPEED_SPAN_S = 0.05
 """A point's speed is measured from this long before to this long after."""
 STILL_M_S = 0.35, 0.1
@@ -111,7 +110,7 @@ def find_contacts(
     rests = np.maximum(rests, sigmoid(still_logits) * seen * _above_the_floor(points_m, hangs, times_s))
 
     touches = low * near * sigmoid((STILL_M_S[0] - abs(velocities[..., 1])) / STILL_M_S[1])
-    on_floor = np.maximum(rests * low**LOWP * near, slides * touches * sigmoid(lifted_logits + math.log(TOUCH_ODDS)))
+    on_floor = np.maximum(rests * low * near, slides * touches * sigmoid(lifted_logits + math.log(TOUCH_ODDS)))
     is_unsupported = (np.maximum(rests * near, touches).max(1) < 0.5) & has_floor
     in_flight, at_edge = _flights(is_unsupported, points_m[..., 1] @ MASS_SHARES, lowest_m[:, 0], times_s)
     on_floor = np.maximum(on_floor, low * at_edge[:, None])

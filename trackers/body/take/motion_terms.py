@@ -23,17 +23,17 @@ from .contacts import DEPTH_SD, GRAVITY_M_S2, HEIGHT_SD_M, Contacts
 RATE_HZ = 30
 LONGEST_STEP_S = 0.2
 
-LIMB_M_S2 = 4.0
+LIMB_M_S2 = 5.0
 TRUNK_M_S2 = 2.5
 TURN_RAD_S2 = 35.0
 """How fast points and joints usually accelerate."""
 OUTLIER_SIGMAS = 3.0
 """Greater accelerations cost less and less, so that peaks and landings stay sharp where the picture shows them."""
 SURE_CHANCE = 0.35, 0.8
-HELD_M_S = 0.01
+HELD_M_S = 0.007
 SHUFFLING_M_S = 0.06
 SHUFFLING_AWAY_M_S = 0.02
-ON_FLOOR_M = 0.018
+ON_FLOOR_M = 0.01
 LOWEST_PART_M = 0.05
 """The body's lowest part is near the floor even when no contact is clear, which fixes a distant walker's depth."""
 UNDER_FLOOR_M = 0.004
