@@ -47,7 +47,7 @@ class _Tuning(NamedTuple):
 
 # Chosen on rendered clips. Limbs swing back and forth, so without hindsight a filter that trusts its rate overshoots.
 _OFFLINE = _Tuning(2.0, 3.4, 3.0, 0.8, 0.7, 0.02, 5e4, (_Pass(1, 1), _Pass(1.4, 1)))
-_ONLINE = _Tuning(2.0, 2.45, 2.7, 0.58, 0.43, 0.008, 1600, (_Pass(1, 0.47, 1.7, 0.185), _Pass(6.6, 0.2, 0.4, 0.7)))
+_ONLINE = _Tuning(2.7, 2.85, 2.7, 0.43, 0.58, 0.011, 650, (_Pass(1, 1.1, 1.55, 0.6), _Pass(12, 0.2, 0.4, 0.7)))
 HIDDEN_NOISE = 16.0
 REFINED_NOISE = 0.1
 FINGER_NOISE = 6.0

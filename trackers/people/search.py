@@ -178,8 +178,12 @@ class Search:
         return probes
 
     def report(self, findings: Findings, time_s: float) -> None:
-        """Charge a probe's further runs to the budget, and remember where it found nobody."""
-        self._credit -= findings.runs - 1
+        """Charge a probe's further runs to the budget, and remember where it found nobody.
+
+        The first search is free, or paying it off would leave the next seconds unwatched.
+        """
+        if self._background.moving is not None:
+            self._credit -= findings.runs - 1
         if findings.people:
             self._vain_guesses = 0
         self._rejected += [(time_s, region) for region in findings.rejected]
