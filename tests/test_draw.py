@@ -10,7 +10,7 @@ from livemesh.exports.overlay import LAYERS, layers
 from livemesh.exports.overlay.layers import draw_layers
 from livemesh.exports.overlay.video import write_overlay
 from livemesh.scene.camera import Camera
-from livemesh.stream.sources import hdr
+from livemesh.stream.sources.colour import hdr
 from livemesh.stream.sources.files import open_source
 from livemesh.stream.threads import Stopwatch
 

@@ -13,7 +13,7 @@ from pytest import approx
 from livemesh.exports.overlay.video import write_overlay
 from livemesh.scene.region import Region, pixels_of
 from livemesh.stream import LivemeshError, LivemeshWarning, capture
-from livemesh.stream.sources import hdr
+from livemesh.stream.sources.colour import hdr
 from livemesh.stream.sources.files import open_source
 from livemesh.stream.threads import Stopwatch
 from livemesh.trackers.camera.cuts import CutFinder

@@ -17,6 +17,7 @@ from livemesh.trackers.frame import Frame
 from livemesh.trackers.people.appearance import Appearance
 from livemesh.trackers.people.association import Associator
 from livemesh.trackers.people.consensus import consensus
+from livemesh.trackers.people.search import Findings, Search
 
 from .conftest import ROOT
 from .media import pose_gap_m, write_video
@@ -206,3 +207,10 @@ def test_a_hub_detector_finds_the_people(demo_frames, tmp_path):
     assert result.stdout.endswith("[1, 0]\n"), result.stderr
     assert "cannot load the detector ./none" in result.stderr
     assert np.bincount(load(out).rows["track_id"]).tolist() == [5, 5]
+
+
+def test_the_search_goes_on_at_once_however_much_the_first_frame_took():
+    search = Search((640, 480), eagerness=1.0)
+    search.report(Findings([], [], runs=30), 0.0)
+    search.watch(Frame(0, 0.0, np.zeros((480, 640, 3), np.uint8)), [], None)
+    assert search.probes(0.2, [], [], is_round=True)

@@ -34,7 +34,7 @@ def people(shared, models, tmp_path_factory):
     (mocap / "clips").symlink_to(shared / "mocap/clips")
     studio = ["--mocap", mocap, "--backgrounds", shared / "fov/panoramas", "--processes", 2]
     poses = ["--animations", shared / "characters/animations_floor_and_dance.glb"]
-    assert main(list(map(str, ["train", "render", *studio, *poses, "--count", 800, "--out", folder]))) == 0
+    assert main(list(map(str, ["train", "render", *studio, *poses, "--count", 1600, "--out", folder]))) == 0
     return folder
 
 

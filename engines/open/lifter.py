@@ -35,6 +35,8 @@ OUTPUTS = CONTACT_LOGITS.stop
 `USUAL_ERROR_M`."""
 USUAL_ERROR_M = 0.05
 
+_HELD_OUT_GAIN = 1.22
+"""How much larger the errors are on held-out rendered clips than the network learns to expect in training."""
 _BONE_GAIN = 10
 _USUAL_BONE_M = 0.3
 """Bone lengths are scaled as the shipped weights were trained; a change needs new weights."""
@@ -85,7 +87,7 @@ class Lifter:
         return Lifted(
             keypoints - keypoints[:, KEYPOINT_HIPS].mean(1, keepdims=True),
             to_local(R_camera_view[:, None] @ columns_to_matrix(axes[:, :, 0], axes[:, :, 1])),
-            USUAL_ERROR_M * np.exp(output[:, LOG_ERRORS]),
+            _HELD_OUT_GAIN * USUAL_ERROR_M * np.exp(output[:, LOG_ERRORS]),
             USUAL_ERROR_M * np.exp(output[:, LOG_MISSES]),
             sigmoid(output[:, CONTACT_LOGITS]),
         )

@@ -10,9 +10,9 @@ from av.video.reformatter import ColorRange
 
 from ...scene.arrays import Array, Image, kernel
 from ...scene.camera import Camera
-from ...stream.sources import hdr
+from ...stream.sources.colour import hdr
+from ...stream.sources.colour.yuv import BLACK, BT601, BT709, BT2020, SPANS, rgb_from_yuv, yuv_from_rgb
 from ...stream.sources.decoded import DecodedFrame
-from ...stream.sources.yuv import BLACK, BT601, BT709, BT2020, SPANS, rgb_from_yuv, yuv_from_rgb
 from ...trackers.frame import Frame, turned
 
 _MATRICES = {BT709: BT709, 2: BT601, 5: BT601, BT601: BT601, BT2020: BT2020}

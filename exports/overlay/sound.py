@@ -88,7 +88,7 @@ class _Copied:
     def finish(self) -> None:
         pass
 
-    def _write(self, packet: av.Packet, time_s: float) -> None:
+    def _write(self, packet: "av.Packet[AudioStream]", time_s: float) -> None:
         packet.pts = packet.dts = round(time_s / self._tick_s)
         packet.stream = self._stream
         self._output.mux(packet)
@@ -124,6 +124,6 @@ class _Encoded:
             self._output.mux(self._stream.encode(resampled))
 
 
-def _packets(original: InputContainer, track: AudioStream) -> Iterator[av.Packet]:
+def _packets(original: InputContainer, track: AudioStream) -> Iterator["av.Packet[AudioStream]"]:
     with suppress(av.FFmpegError):
         yield from original.demux(track)

@@ -16,8 +16,8 @@ from ...scene.arrays import Image
 from ...scene.files import atomic_path
 from ...scene.results.frames import FrameResult
 from ...scene.results.motion import Motion
+from ...stream.sources.colour.yuv import BT601, BT709
 from ...stream.sources.files import Animation, File, Frame, NumberedPictures, Picture, Source, Video
-from ...stream.sources.yuv import BT601, BT709
 from ...stream.threads import Stopwatch, in_order, on_thread
 from . import USUAL_LAYERS
 from .draw import draw_people_on_planes

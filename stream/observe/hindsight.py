@@ -13,7 +13,7 @@ from ...trackers.people.association import is_another
 from ...trackers.people.follower import Follower, Passed
 from ...trackers.people.pace import Pace
 from ...trackers.people.track import MAX_COST, Track
-from ...trackers.people.turnover import is_clear, leans, looked_again, may_have_turned_over
+from ...trackers.people.turnover import is_clear, looked_again, may_have_turned_over
 from ..observation import Sightings
 from ..sources.files import Frame
 from .observer import Observed
@@ -115,13 +115,11 @@ class Hindsight:
 
     def _is_overfull(self) -> bool:
         oldest, *newer = self._held
-        is_old = self._held[-1].frame.time_s - oldest.frame.time_s > LOOKBACK_S
-        is_large = len(self._held) * oldest.frame.held_bytes > LOOKBACK_BYTES
-        if is_large and len(self._held) * oldest.frame.held_bytes < TURNOVER_BYTES:
-            # Someone who leant, and has not been clear since, may be in the middle of a somersault.
-            unclear = (i for i in oldest.sighted if self._last_clear_s.get(i) == oldest.frame.time_s)
-            is_large = not any(leans(moment.sighted.get(i) for moment in self._held) for i in unclear)
-        return (is_old or is_large) and any(moment.is_round for moment in newer)
+        age_s = self._held[-1].frame.time_s - oldest.frame.time_s
+        # Someone who has not been clear since may be in the middle of a somersault.
+        is_needed = oldest.frame.time_s in map(self._last_clear_s.get, oldest.sighted)
+        is_large = len(self._held) * oldest.frame.held_bytes > (TURNOVER_BYTES if is_needed else LOOKBACK_BYTES)
+        return (age_s > LOOKBACK_S or is_large) and any(moment.is_round for moment in newer)
 
     def _since_sighted(self, track_id: int, stop: int) -> tuple[Moment | None, list[Moment]]:
         """Of the first `stop` moments: the last in which someone was sighted, and those after it."""

@@ -13,8 +13,8 @@ from av.video.reformatter import ColorRange, VideoReformatter
 from ...scene.arrays import Array, Image
 from ...scene.region import Pixels, warped
 from ...trackers.frame import SAMPLES_PX, Frame, turned
-from . import hdr
-from .yuv import rgb_from_yuv
+from .colour import hdr
+from .colour.yuv import rgb_from_yuv
 
 _PLANAR = re.compile(r"yuv[aj]?4\d\dp(?P<bits>\d+le)?")
 _CORNERS = np.array([[(0, 0), (1, 0)], [(0, 1), (1, 1)]], float)

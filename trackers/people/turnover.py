@@ -6,7 +6,7 @@ several turns of the region. The end that is surer goes on first, until the two 
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -73,7 +73,7 @@ def is_clear(person: Appearance | None) -> bool:
     return person is not None and person.sighting.heat_peak >= CLEAR_PEAK
 
 
-def leans(seen: Iterable[Appearance | None]) -> bool:
+def _leans(seen: Sequence[Appearance | None]) -> bool:
     return any(math.cos(person.sighting.region.turn_rad) < math.cos(MIN_LEAN_RAD) for person in seen if person)
 
 
@@ -84,7 +84,7 @@ def may_have_turned_over(seen: Sequence[Appearance | None], times_s: Sequence[fl
     return (
         STRETCH_S[0] < times_s[-1] - times_s[0] < STRETCH_S[1]
         and (was_lost or min(sighting.heat_peak for sighting, _ in sighted) < DOUBTFUL_PEAK)
-        and leans(seen)
+        and _leans(seen)
     )
 
 

@@ -5,7 +5,7 @@ from functools import cache
 import cv2
 import numpy as np
 
-from ...scene.arrays import Array
+from ....scene.arrays import Array
 
 PQ, HLG = TRANSFERS = 16, 18
 """FFmpeg's numbers for the two."""

@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from ...scene.arrays import Array
+from ....scene.arrays import Array
 
 BT709 = 1
 BT601 = 6

@@ -1,0 +1,1 @@
+"""The colours of video: how they are coded, and high dynamic range."""
