@@ -96,11 +96,11 @@ def test_runs_repeat_exactly(run, base, base_motion):
 
 
 def test_windows_of_a_long_track_join_without_a_seam(run, base_frames, tmp_path, monkeypatch):
-    video = write_video(tmp_path / "a.mp4", (base_frames + base_frames[::-1]) * 2)
+    video = write_video(tmp_path / "a.mp4", (base_frames + base_frames[::-1]) * 4)
     whole = run(video).rows
     monkeypatch.setattr(body_track, "WINDOW_ROWS", 25)
-    monkeypatch.setattr(body_track, "MARGIN_ROWS", 60)
-    assert run(video).rows["keypoints3d"] == approx(whole["keypoints3d"], abs=5e-3)
+    monkeypatch.setattr(body_track, "MARGIN_ROWS", 120)  # Like the real one, it covers the 4 s that the lifter sees.
+    assert run(video).rows["keypoints3d"] == approx(whole["keypoints3d"], abs=1e-3)
 
 
 @pytest.mark.parametrize("causal", [False, True])
