@@ -10,7 +10,7 @@ from livemesh.exports.characters.animations import animations
 from livemesh.exports.gltf import Document
 from livemesh.scene.arrays import unit
 from livemesh.scene.rotations import rotvec_to_matrix
-from livemesh.scene.skeleton import CONTACTS, KEYPOINT_LANDMARKS, KEYPOINTS, indices
+from livemesh.scene.skeleton import CONTACTS, KEYPOINT_LANDMARKS, KEYPOINTS, LANDMARKS, indices
 from livemesh.trackers.body.history import History
 from livemesh.trackers.body.supports import MASS_SHARES, SOLES, body_points
 from livemesh.training.data.mocap import CAPTURED, RATE_HZ, Mocap, from_animation, retargeted
@@ -95,6 +95,7 @@ def test_the_features_are_the_same_however_the_camera_is_rolled(roll_rad):
         ("kneeling", "left_knee", "back"),
         ("on a chair", "seat", "left_knee"),
         ("plank", "left_hand", "seat"),
+        ("leaning", "left_toe", "left_knee"),
         ("supine", "seat", "left_knee"),
         ("hanging", "left_hand", "left_heel"),
         ("upside down", "left_hand", "left_heel"),
@@ -106,6 +107,15 @@ def test_drawn_postures_rest_on_what_they_should(body, name, resting, free):
     mocap = Mocap(*map(np.concatenate, zip(*clips, strict=True)), numbers, np.empty(0))
     shares = dict(zip(CONTACTS, (contacts(body, mocap, np.arange(len(numbers))) > 0.5).mean(0), strict=True))
     assert shares[resting] > 0.5 and shares[free] < 0.25
+
+
+def test_someone_who_is_drawn_leaning_has_both_feet_on_the_floor(body):
+    clips = [drawn_clip(POSTURES["leaning"], body, np.random.default_rng(seed)) for seed in range(10)]
+    rotvecs, places_m = map(np.concatenate, zip(*clips, strict=True))
+    rotations = rotvec_to_matrix(retargeted(rotvecs))
+    landmarks = body.points(body.landmarks, rotations, np.zeros((len(rotvecs), body.beta_count)), places_m)
+    assert landmarks[:, indices(LANDMARKS, "ankle"), 1] == approx(0.1, abs=1e-3)
+    assert np.degrees(np.arcsin(abs(rotations[:, 0, 1, 0]))).max() > 25
 
 
 def test_straight_limbs_read_straight_from_any_side_and_any_way_up(body, models):

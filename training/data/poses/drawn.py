@@ -1,5 +1,7 @@
 """The motion capture, completed: its arms can straighten, and clips of the missing postures are drawn at random."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ....scene.arrays import Array
@@ -25,6 +27,7 @@ _MAX_FLEXION_DEG = 155
 _TURN_SDS_DEG = 0, 0, 15, 80
 """How far a person turns about the vertical from one key pose to the next."""
 _SPINE_SD_DEG = 11
+_SPINE_LEAN_SHARES = 0.3, 1.1
 _HEAD_SD_DEG = 14, 15, 5
 _FLESH_M = {"ankle": 0.1, "toe": 0.02, "knee": 0.06, "hip": 0.12, "wrist": 0.05}
 """How far above what it rests on a landmark is."""
@@ -76,6 +79,8 @@ def drawn_clip(posture: Posture, body: BodyModel, rng: np.random.Generator) -> t
         rotvecs[:, indices(CAPTURED, joint)] = matrix_to_rotvec(rotations) * [np.ones(3), ROTVEC_MIRROR]
     spine_deg = rng.normal(size=(_KEYS, 3)) * rng.exponential(_SPINE_SD_DEG)
     spine_deg[:, 0] = rng.uniform(*posture.bend_deg, _KEYS)
+    lean_deg = rng.normal(0, posture.lean_sd_deg, _KEYS)
+    spine_deg[:, 2] += rng.uniform(*_SPINE_LEAN_SHARES) * lean_deg
     rotvecs[:, indices(CAPTURED, "spine1", "spine3")] = between(spine_deg)[:, None] / 2
     rotvecs[:, indices(CAPTURED, "neck", "head")] = between(rng.normal(0, _HEAD_SD_DEG, (_KEYS, 3)))[:, None] / 2
 
@@ -90,10 +95,30 @@ def drawn_clip(posture: Posture, body: BodyModel, rng: np.random.Generator) -> t
     roll = between(rng.normal(0, posture.roll_sd_deg) + rng.normal(0, posture.roll_sd_deg / 2, _KEYS))
     heading = between(rng.normal(0, rng.choice(_TURN_SDS_DEG), _KEYS).cumsum())
     rotvecs[:, 0] = matrix_to_rotvec(turn(Y, heading) @ turn(Z, roll) @ turn(X, pitch))
+    if posture.lean_sd_deg:
+        _lean(rotvecs, between(lean_deg), heading, landmarks, on_both_legs=not posture.free_leg)
     places_m = Y * (posture.height_m + _FLESH_M[posture.line[0]]) - landmarks()[:, anchor]
     if posture is POSTURES["tumbling"]:
         places_m += np.outer(np.arange(n) / RATE_HZ, rng.normal(0, _TUMBLING_SD_M_S, 3) * (1, 0, 1))
     return rotvecs, places_m
+
+
+def _lean(
+    rotvecs: Array, lean_rad: Array, heading_rad: Array, landmarks: Callable[[], Array], on_both_legs: bool
+) -> None:
+    """Tilt the pelvis over the left leg or both, in place. Two feet stay level, which takes some of the tilt back."""
+    hips = indices(CAPTURED, "hip")[: 1 + on_both_legs]
+    R_world_ahead = turn(Y, heading_rad)
+    R_ahead_pelvis = R_world_ahead.mT @ rotvec_to_matrix(rotvecs[:, 0])
+    R_ahead_leaning = turn(Z, lean_rad) @ R_ahead_pelvis
+    rotvecs[:, hips] = matrix_to_rotvec(
+        (R_ahead_leaning.mT @ R_ahead_pelvis)[:, None] @ rotvec_to_matrix(rotvecs[:, hips])
+    )
+    rotvecs[:, 0] = matrix_to_rotvec(R_world_ahead @ R_ahead_leaning)
+    if on_both_legs:
+        left, right = (landmarks()[:, indices(LANDMARKS, "ankle")] @ R_world_ahead).swapaxes(0, 1)
+        across_m, rise_m, _ = (left - right).T
+        rotvecs[:, 0] = matrix_to_rotvec(R_world_ahead @ turn(Z, -np.arctan2(rise_m, across_m)) @ R_ahead_leaning)
 
 
 def _key_weights(rng: np.random.Generator) -> Array:

@@ -8,6 +8,8 @@ LEGS: dict[str, Angles] = {  # The hip's flexion, abduction and outward turn; th
     "straight": (0, 2, 5, 0, 0),
     "pointed": (0, 0, 5, 0, 45),
     "apart": (0, 25, 15, 0, 5),
+    "wide": (12, 36, 25, 0, 12),
+    "astride": (45, 38, 35, 60, -10),
     "bent": (55, 8, 8, 65, -18),
     "squat": (112, 18, 12, 125, -28),
     "behind": (-22, 4, 5, 10, 5),
@@ -67,6 +69,8 @@ class Posture(NamedTuple):
     """More poses for the right leg, when it differs from the left."""
     on_hands: bool = False
     """Whether the arms bear weight, and so move alike."""
+    lean_sd_deg: float = 0
+    """Of the pelvis's tilt to one side, over legs that stand. The spine bends the same way, and a free leg follows."""
 
 
 _FREE = "down out ahead overhead raised akimbo behind_head any any"
@@ -75,7 +79,10 @@ _ALOFT = "pointed straight trailing bent tucked piked any"
 
 POSTURES = {
     "standing": Posture(4, ("ankle", "hip"), (84, 92), "straight straight apart", f"down down {_FREE}", (-8, 10)),
-    "balancing": Posture(2, ("ankle", "hip"), (82, 98), "straight bent", _FREE, free_leg="any piked behind tucked"),
+    "balancing": Posture(
+        2.5, ("ankle", "hip"), (82, 98), "straight bent", _FREE, free_leg="any any piked behind tucked", lean_sd_deg=18
+    ),
+    "leaning": Posture(1.5, ("ankle", "hip"), (84, 94), "apart wide wide astride", _FREE, (-12, 30), 0, lean_sd_deg=26),
     "squatting": Posture(1, ("ankle", "shoulder"), (80, 92), "straight bent squat", _FREE, free_leg="behind"),
     "folded": Posture(
         1, ("ankle", "hip"), (92, 102), "piked straddled", "ahead overhead any", (0, 50), free_leg="behind"

@@ -1,7 +1,7 @@
 """CMU's skeletons have their ankles too far back. Left so, everyone in training would be falling forwards.
 
 Standing, nearly every subject's shins slope by 12 to 23 degrees, and on our body their centre of mass is 7 cm ahead of
-the middle of their feet. One turn of the shins puts both right.
+the middle of their feet. One turn of the shins puts both right. In a deep squat they balance as they are.
 """
 
 import numpy as np
@@ -12,6 +12,8 @@ from ....scene.skeleton import indices
 from ..mocap import CAPTURED, X, turn
 
 SHIN_BIAS_RAD = 0.21
+_FADING_RAD = 1.2, 2.3
+"""The flexions of the knee between which the bias fades."""
 _STRAIGHTEST_PERCENTILE = 3
 _HIPS, _KNEES, _ANKLES = (indices(CAPTURED, joint) for joint in ("hip", "knee", "ankle"))
 
@@ -21,9 +23,10 @@ def with_true_shins(captured: Array) -> Array:
     The feet keep their slope."""
     rotvecs = captured.astype(np.float32)
     flexion_rad = rotvecs[:, _KNEES, 0]
-    at_knee_rad = np.percentile(flexion_rad, _STRAIGHTEST_PERCENTILE, axis=0).clip(0, SHIN_BIAS_RAD)
+    shares = np.interp(flexion_rad, _FADING_RAD, (1, 0))
+    at_knee_rad = shares * np.percentile(flexion_rad, _STRAIGHTEST_PERCENTILE, axis=0).clip(0, SHIN_BIAS_RAD)
     rotvecs[:, _KNEES, 0] = (flexion_rad - at_knee_rad).clip(0)
-    at_hip_rad = (SHIN_BIAS_RAD - at_knee_rad) / 2  # It has twice the lever.
+    at_hip_rad = (shares * SHIN_BIAS_RAD - at_knee_rad) / 2  # It has twice the lever.
     rotvecs[:, _HIPS] = matrix_to_rotvec(rotvec_to_matrix(rotvecs[:, _HIPS]) @ turn(X, -at_hip_rad))
     rotvecs[:, _ANKLES] = matrix_to_rotvec(turn(X, at_knee_rad + at_hip_rad) @ rotvec_to_matrix(rotvecs[:, _ANKLES]))
     return rotvecs
