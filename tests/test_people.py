@@ -74,6 +74,15 @@ def test_clothes_tell_apart_two_who_changed_places_out_of_sight(stage):
     assert last == {0: 650, 1: 550}
 
 
+@pytest.mark.parametrize(("side_px", "track_id"), [(240, 0), (150, 1)])
+def test_an_id_does_not_pass_to_a_double_who_is_far_behind(stage, side_px, track_id):
+    def scene(time_s):
+        return [(600, 300, RED)] if time_s < 1 else [] if time_s < 1.5 else [(600, side_px, RED)]
+
+    *_, last = follow(stage, Associator(16), scene, 1.6)
+    assert last.keys() == {track_id}
+
+
 def test_two_sightings_of_one_body_make_one_track(stage):
     frames = list(follow(stage, Associator(16), lambda t: [(500 + 20 * t, 300, RED), (505 + 20 * t, 310, RED)], 1))
     assert all(frame.keys() == {0} for frame in frames)

@@ -67,6 +67,8 @@ class Appearance(NamedTuple):
     """(4, 3) the median RGB of the chest, belly, thighs and shins; NaN where they are out of the picture."""
     in_view: bool
     """Whether enough of the landmarks are in the picture."""
+    distance_m: float
+    """From the camera, for an adult seen through an ordinary lens."""
     anchor: Anchor | None = None
     """What optical flow can follow this person from: the network's latest sighting of them."""
 
@@ -89,7 +91,8 @@ class Appearance(NamedTuple):
         spine_px = pixels[_SPINE].sum(1) / 2
         limbs = (pixels[_LIMBS] - spine_px[1]) * REGION_M / sighting.region.side_px
         in_view = bool(in_picture(pixels, np.array(size_px)).sum() >= _MIN_LANDMARKS_IN_VIEW)
-        return cls(sighting, spine_px, limbs, colours, in_view, anchor)
+        distance_m = max(size_px) * REGION_M / sighting.region.side_px
+        return cls(sighting, spine_px, limbs, colours, in_view, distance_m, anchor)
 
     def shifted(self, shift_px: Array) -> "Appearance":
         landmarks = self.sighting.landmarks.copy()

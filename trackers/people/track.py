@@ -19,6 +19,10 @@ COURSE_S = 0.8
 CLOTHES_S = 2.0
 MAX_COST = 9.0
 """Above this a sighting is someone else's. Costs are negative log likelihoods."""
+MAX_APPROACH_M_S = 4.0
+DISTANCE_SLACK = 1.0, 0.3
+"""Whoever is found again has not come or gone faster than that, give or take these metres and this share of their
+distance. Clothes and place alone could match a stranger who is far behind them."""
 AIM = 0.045
 """How far a predicted region may miss its person, as a share of its side. Someone who is harder to predict is looked at
 more often."""
@@ -82,7 +86,7 @@ class Track:
         heat_peak = (
             person.sighting.heat_peak if self.lost else self._mean_heat_peak(person, gap_s)
         )  # A return has to be clear.
-        if miss_m > 12 * sd_m or heat_peak < MIN_HEAT_PEAK:
+        if miss_m > 12 * sd_m or heat_peak < MIN_HEAT_PEAK or (self.lost and self._is_out_of_reach(person, gap_s)):
             return math.inf
         depth = (math.log(person.side_px) - self._log_side) / (0.12 + 0.08 * gap_s)
         pose = float(abs(person.limbs - self.appearance.limbs).mean()) / (0.08 + gap_s)
@@ -131,6 +135,10 @@ class Track:
 
     def travel_px(self, time_s: float) -> Array:
         return (self._course_px_s if self.lost else self._velocity_px_s) * (time_s - self.seen_s)
+
+    def _is_out_of_reach(self, person: Appearance, gap_s: float) -> bool:
+        near_m, far_m = sorted([person.distance_m, person.distance_m * person.side_px / math.exp(self._log_side)])
+        return far_m - near_m > MAX_APPROACH_M_S * gap_s + DISTANCE_SLACK[0] + DISTANCE_SLACK[1] * near_m
 
     def _mean_heat_peak(self, person: Appearance, gap_s: float) -> float:
         return self._heat_peak + (person.sighting.heat_peak - self._heat_peak) * _share(gap_s, HEAT_PEAK_S)
