@@ -23,6 +23,9 @@ TAIL_CELLS = 8
 _EXACT = {"INFERENCE_PRECISION_HINT": "f32"}
 _CHECKSUM_BYTES = 4
 
+_Copy = Callable[..., Sequence[Array]]
+"""A loaded network, which takes arrays, and one call at a time."""
+
 
 def import_openvino() -> Any:
     os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
@@ -58,8 +61,7 @@ class OpenVinoBackend:
         is_busy = graph.pixel_range and not (graph.define or graph.is_seldom_run)
         return _Copies(lambda: self._copy(graph), self._parallel_calls if is_busy else 1)
 
-    def _copy(self, graph: Graph) -> Network:
-        """It takes one call at a time."""
+    def _copy(self, graph: Graph) -> _Copy:
         if graph.define:  # Large enough for every core at once, and too large to keep a compiled copy of as well.
             model = self._read(graph, _kept_onnx(graph, self._compiled_folder))
             return _Network(self._core.compile_model(model, "CPU", {"ENABLE_CPU_PINNING": False, **_EXACT}))
@@ -161,9 +163,12 @@ class _Network:
         self.output_names = [output.get_names() for output in compiled.outputs]
         self._takes_batches = compiled.input(0).get_partial_shape().is_dynamic
 
-    def __call__(self, batch: Array | Crops, /, *more: Array) -> Sequence[Array]:
-        inputs = [pixels_of(batch), *more]
-        parts = [inputs] if self._takes_batches else [[one[None] for one in item] for item in zip(*inputs, strict=True)]
+    def __call__(self, *inputs: Array) -> Sequence[Array]:
+        parts = (
+            [list(inputs)]
+            if self._takes_batches
+            else [[one[None] for one in item] for item in zip(*inputs, strict=True)]
+        )
         results = [self._request.infer(part, share_inputs=True).to_tuple() for part in parts]
         return results[0] if len(results) == 1 else [np.concatenate(output) for output in zip(*results, strict=True)]
 
@@ -171,10 +176,10 @@ class _Network:
 class _Copies:
     """Up to `most` copies of a network, for calls that come at once. One more is begun whenever a call has to wait."""
 
-    def __init__(self, make: Callable[[], Network], most: int) -> None:
+    def __init__(self, make: Callable[[], _Copy], most: int) -> None:
         self._make = make
         self._unmade = threading.Semaphore(most - 1)
-        self._free = queue.LifoQueue[Network]()
+        self._free = queue.LifoQueue[_Copy]()
         self._add()
 
     def __call__(self, batch: Array | Crops, /, *more: Array) -> Sequence[Array]:
@@ -199,7 +204,7 @@ class _Joined:
         names = trunk.output_names[self._cuts :] + tail.output_names
         self._order = [next(n for n, each in enumerate(names) if output in each) for output in outputs]
 
-    def __call__(self, batch: Array | Crops, /, *more: Array) -> Sequence[Array]:
-        features = self._trunk(batch, *more)
+    def __call__(self, *inputs: Array) -> Sequence[Array]:
+        features = self._trunk(*inputs)
         found = *features[self._cuts :], *self._tail(*features[: self._cuts])
         return [found[n] for n in self._order]

@@ -16,7 +16,7 @@ from ...trackers.camera.shots import CameraEvidence, KnownLens, ShotTracker
 from ..observation import Column, Observation, Sightings
 from ..settings import Settings
 from ..sources.files import Frame, Source
-from ..threads import Backlog, Stopwatch
+from ..threads import Stopwatch
 from .scene import SceneObserver
 
 SPARE_THREADS = 2
@@ -55,7 +55,6 @@ class PeopleObserver(ABC):
         self.nobody = Sightings.none(layout, engine.seen_type, columns)
         self._run = run
         self._pool = ThreadPoolExecutor(run.models.parallel_calls + SPARE_THREADS, "livemesh-networks")
-        self._backlog = Backlog(self._pool.submit, run.models.parallel_calls - 1)
         # Cues are kept even for a lens that is known, so that the run can be solved again without it.
         is_stated = run.settings.fov_deg is not None or run.settings.intrinsics is not None
         asks_engine = not (is_stated and (engine.sees_pictures or run.source.live))

@@ -33,7 +33,7 @@ from ..parts.part import InView
 from ..parts.silhouette import SilhouettePart
 from ..sources.files import Frame
 from ..sources.live import LiveSource
-from ..threads import peeking
+from ..threads import Backlog, peeking
 from .hindsight import Hindsight, Moment
 from .observer import Observed, PeopleObserver, Run
 
@@ -75,6 +75,7 @@ class TrackingObserver(PeopleObserver):
         self._parts = parts_for(run.settings, run.models)
         super().__init__(run, MEDIAPIPE_LAYOUT, [column for part in self._parts for column in part.columns])
         self._stopwatch = run.stopwatch
+        self._backlog = Backlog(self._pool.submit, run.models.parallel_calls - 1)
         self._associator = Associator(run.settings.max_people)
         self._cuts = CutFinder()
         self._size_px = (0, 0)

@@ -98,9 +98,9 @@ class Odometry:
         guess = turn._replace(t=-turn.R @ (self._last_step @ self._R_start_key))
         if found := with_parallax(before, after, misses, guess, self._noise):
             pose, inverse_depths = found
-            leg = self._travelling_leg(self._key, then, pose, inverse_depths)
-            assert leg.points is not None
-            if self._is_travelling or len(leg.points) >= MIN_NEAR_CORNERS:
+            is_clear = self._shows_its_distance(before, pose, inverse_depths)
+            if self._is_travelling or is_clear.sum() >= MIN_NEAR_CORNERS:
+                leg = self._travelling_leg(self._key, then, pose, inverse_depths)
                 scaled = before @ pose.R.T + inverse_depths[:, None] * pose.t
                 inverse_ranges[now] = inverse_depths / np.linalg.norm(scaled, axis=1)
                 return self._end(leg, frame, time_s, inverse_ranges)
@@ -138,12 +138,17 @@ class Odometry:
         inverse_depths = np.full(len(key.rays), np.nan)
         inverse_depths[shared] = shared_inverse_depths
         inverse_ranges = inverse_depths / np.linalg.norm(key.rays, axis=1)
-        sideways = np.linalg.norm(np.cross(unit(key.rays), end.centre), axis=1)
-        is_clear = inverse_ranges * sideways > MIN_PARALLAX_SIGMAS * 2 * self._noise
+        is_clear = self._shows_its_distance(key.rays, end, inverse_depths)
         links = is_clear & (self._inverse_ranges > 0)
         ratio = np.median(inverse_ranges[links] / self._inverse_ranges[links]) if links.sum() >= MIN_LINKS else np.nan
         points = key.rays[is_clear] / inverse_depths[is_clear, None] @ self._R_start_key.T
         return self._leg([*self._resect_all(key, inverse_depths)[:-1], end], points, float(ratio))
+
+    def _shows_its_distance(self, rays: Array, end: Pose, inverse_depths: Array) -> Array:
+        """Whether each of the key frame's rays has parallax enough."""
+        sideways = np.linalg.norm(np.cross(unit(rays), end.centre), axis=1)
+        parallax_rad = inverse_depths / np.linalg.norm(rays, axis=1) * sideways
+        return np.asarray(parallax_rad > MIN_PARALLAX_SIGMAS * 2 * self._noise)
 
     def _resect_all(self, key: _Frame, inverse_depths: Array) -> list[Pose]:
         poses = [Pose.identity()]
