@@ -31,6 +31,8 @@ _JOINT_LANDMARKS = indices(
 )
 """For each joint, a landmark that shows how it is turned."""
 
+_KNEES, _ELBOWS = (indices(BODY_JOINTS, joint) for joint in ("knee", "elbow"))
+
 _FROM_HIPS_WEIGHT = 0.4
 _ABSOLUTE_WEIGHT = 0.02
 _BONES_WEIGHT = 0.8
@@ -39,6 +41,7 @@ _MOVES_WEIGHT = 0.5
 _JOINTS_WEIGHT = 0.4
 _GLOBAL_ROTATION_WEIGHT = 0.08
 _LOCAL_ROTATION_WEIGHT = 0.05
+_FLEXION_WEIGHT = 0.05
 _ORTHONORMALITY_WEIGHT = 0.005
 _SHAPE_WEIGHT = 0.015
 _ERRORS_WEIGHT = 0.02
@@ -77,6 +80,9 @@ class PoseLoss(torch.nn.Module):
         self.ancestry = torch.nn.Buffer(ancestry[:, 1:])
         """(22, 21) whether the bone that ends in each joint but the root lies on the way to each joint."""
         self.bones_m = torch.nn.Buffer(torch.tensor(rest[1:] - rest[_PARENTS])[..., None])
+        self.hinges = torch.nn.Buffer(torch.tensor([*_KNEES, *_ELBOWS]))
+        self.hinge_bones = torch.nn.Buffer(torch.eye(3)[[1, 1, 0, 0]])
+        """The axis along which each one's limb lies."""
         self.parents, self.bones, self.face, self.hips, self.of_keypoints, self.of_joints = (
             torch.nn.Buffer(torch.tensor(table))
             for table in (_PARENTS, BONES.T, _FACE, KEYPOINT_HIPS, KEYPOINT_LANDMARKS, _JOINT_LANDMARKS)
@@ -135,7 +141,17 @@ class PoseLoss(torch.nn.Module):
             + _GLOBAL_ROTATION_WEIGHT * weights * _distance(error.flatten(3))
             + _ORTHONORMALITY_WEIGHT * ((first.norm(dim=-1) - 1).square() + (second - y).square().mean(-1))
         )
-        return each.mean(2) + _LOCAL_ROTATION_WEIGHT * (weights[..., 1:] * _distance((ours - true).flatten(3))).mean(2)
+        local = weights[..., 1:] * _distance((ours - true).flatten(3))
+        flexions = weights[..., self.hinges] * _distance((self._bends(ours) - self._bends(true))[..., None])
+        return each.mean(2) + _LOCAL_ROTATION_WEIGHT * local.mean(2) + _FLEXION_WEIGHT * flexions.mean(2)
+
+    def _bends(self, local: Tensor) -> Tensor:
+        """Of knees and elbows, as chords, from the local rotations of all joints but the root.
+
+        The likeliest places of a limb's joints, each taken alone, make a bent limb even if it is most likely straight.
+        """
+        bones = (local[:, :, self.hinges - 1] * self.hinge_bones[..., None]).sum(3)
+        return _distance(bones - self.hinge_bones)
 
 
 def _distance(difference: Tensor) -> Tensor:

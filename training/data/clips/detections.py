@@ -38,6 +38,12 @@ _FAILURE_DIFFICULTY = 1.5
 _EXCHANGE_SDS = 1.5, 3.5
 """Likewise for left and right being exchanged, in the legs or in all."""
 
+_WILD_CHANCE = 0.35
+_MAX_WILD_SHARE = 0.07
+_WILD_M = 0.5
+_WILD_SCORES = 0.05, 0.3
+"""A heat map with no peak puts its point anywhere about the body, for a frame, with a low score."""
+
 _TOP_SCORES = 0.6, 1.0
 _MAX_SCORE_SLOPE = 0.5
 _SURE_PEAK = 0.8
@@ -80,6 +86,10 @@ def detected(rays: Rays, points: Array, draw: Draws) -> Rays:
     doubts = np.where(peaks > 0, 2 * (1 - peaks / _SURE_PEAK).clip(0), 1 - rays.visibility) + difficulty.clip(0)
     scores = each(*_TOP_SCORES) - each(0, _MAX_SCORE_SLOPE) * doubts + _SCORE_SD * lasting[..., 3]
     scores += each(0, _MAX_SCORE_HABIT) * draw.normal(len(LANDMARKS))
+    wild_share = (each() < _WILD_CHANCE) * each(0, _MAX_WILD_SHARE) * np.exp(difficulty)
+    is_wild = draw.rng.random(depth_m.shape) < wild_share
+    xy[is_wild] += draw.rng.normal(0, _WILD_M, (is_wild.sum(), 2)) / depth_m[is_wild, None]
+    scores[is_wild] = draw.rng.uniform(*_WILD_SCORES, is_wild.sum())
     scores = np.where(each() < _UNSCORED_CHANCE, 1, scores.clip(0.05, 1))
     missing_share = (each() < _GAPPY_CHANCE) * each(0, _MAX_MISSING_SHARE) * np.exp(difficulty)
     is_turned_away = depth_m > depth_m[:, [*_EARS, _NOSE]].mean(1, keepdims=True) + _TURNED_AWAY_M
