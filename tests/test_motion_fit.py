@@ -9,6 +9,7 @@ from pytest import approx
 
 from livemesh.engines.fitting.banded import solve_banded
 from livemesh.engines.fitting.fitter import FIRST_TURN, differentiate
+from livemesh.engines.fitting.sequence import Quadratic
 from livemesh.engines.open.engine import fit_points, targets
 from livemesh.engines.open.lifter import Lifted
 from livemesh.engines.open.view import Rays
@@ -19,7 +20,7 @@ from livemesh.trackers.body.smoothing import Smoother
 from livemesh.trackers.body.supports import POINTS, SOLES, body_points
 from livemesh.trackers.body.take.crowding import Trunk, distances_apart_m
 from livemesh.trackers.body.take.motion_fit import Ground, fit_motion
-from livemesh.trackers.body.take.motion_terms import tied_points
+from livemesh.trackers.body.take.motion_terms import add_holding, tied_points
 from livemesh.trackers.body.take.stature import scale_by_jumps
 from livemesh.trackers.body.trailing_fit import UNCORRECTED, held
 from livemesh.trackers.body.unseen import without_imagined_legs
@@ -140,6 +141,17 @@ def test_someone_on_a_step_is_held_still_but_not_dragged_to_the_floor(body):
     feet_m = soles_m(body, fitted(body, as_seen(body, standing(body, times_s, np.array([[0, 0.2, 0]] * 60)), times_s)))
     assert feet_m[..., 1] == approx(0.2, abs=0.03)
     assert np.median(speeds_m_s(feet_m, times_s)) < 0.01
+
+
+def test_where_one_foot_takes_over_from_the_other_one_of_them_is_held():
+    times_s = np.arange(4) / 10
+    gliding_m = np.zeros((4, len(CONTACTS), 3)) + times_s[:, None, None] * (1, 0, 0)
+    resting = np.zeros((4, len(CONTACTS)))
+    resting[:2, CONTACTS.index("left_toe")] = resting[2:, CONTACTS.index("right_heel")] = 1
+    cost = Quadratic(*resting.shape)
+    add_holding(cost, gliding_m, times_s, np.ones((4, 3)), resting, resting < 0)
+    is_tied_to_the_next = cost.bands[:-1, 1].any((2, 3))
+    assert is_tied_to_the_next.sum(1).tolist() == [1, 1, 1]
 
 
 def test_without_smoothing_nobody_is_moved(body):

@@ -195,6 +195,15 @@ def _sure(chances: Array) -> Array:
     return np.asarray(np.interp(chances, SURE_CHANCE, (0, 1)) ** 4)
 
 
+def _held_between(held: Array) -> Array:
+    """From each moment to the next. Where one part hands the weight to another, the likelier is held throughout."""
+    between = np.minimum(held[1:], held[:-1])
+    likeliest = np.arange(len(between)), (held[1:] + held[:-1]).argmax(1)
+    supported = held.max(1)
+    between[likeliest] = np.minimum(supported[1:], supported[:-1])
+    return np.asarray(between)
+
+
 def add_holding(
     cost: Quadratic, points_m: Array, times_s: Array, cameras_m: Array, held: Array, shuffling: Array
 ) -> None:
@@ -203,7 +212,7 @@ def add_holding(
     stencil = velocity_stencil(times_s)
     parts_m = points_m[:, : len(CONTACTS)]
     velocities = applied(stencil, parts_m)
-    sureness = _sure(np.minimum(held[1:], held[:-1])) * _worth(times_s, 2)
+    sureness = _sure(_held_between(held)) * _worth(times_s, 2)
     lets_go = shuffling[1:] | shuffling[:-1]
     cost.add(stencil, velocities, sureness / np.where(lets_go, SHUFFLING_M_S, HELD_M_S) ** 2)
     away = unit((parts_m - cameras_m[:, None]) * (1 - _UP))[1:]
