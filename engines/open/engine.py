@@ -40,8 +40,8 @@ _LIFTED_M = np.array([0.02, 0.02, 0.014])
 _TURN_RAD = np.full((len(BODY_JOINTS), 3), 0.15)
 _TURN_RAD[indices(BODY_JOINTS, "spine1", "spine2", "spine3", "collar")] = 0.06
 _TURN_RAD[indices(BODY_JOINTS, "foot")] = 0.01
-_TURN_RAD[indices(BODY_JOINTS, "knee")] = 0.2, 0.02, 0.02
-_TURN_RAD[indices(BODY_JOINTS, "elbow")] = 0.15, 0.2, 0.2
+_TURN_RAD[indices(BODY_JOINTS, "knee")] = 0.1, 0.02, 0.02
+_TURN_RAD[indices(BODY_JOINTS, "elbow")] = 0.15, 0.1, 0.1
 
 _X, _Y, _Z = np.eye(3)
 _LIMITS = [

@@ -35,7 +35,7 @@ OUTPUTS = CONTACT_LOGITS.stop
 `USUAL_ERROR_M`."""
 USUAL_ERROR_M = 0.05
 
-_HELD_OUT_GAIN = 1.22
+_HELD_OUT_GAIN = 1.18
 """How much larger the errors are on held-out rendered clips than the network learns to expect in training."""
 _BONE_GAIN = 10
 _USUAL_BONE_M = 0.3
