@@ -14,6 +14,7 @@ from livemesh.engines.store import ModelStore
 from livemesh.scene.body import open_body
 from livemesh.scene.errors import LivemeshError
 from livemesh.training.body.calibrate import calibrate_landmarks
+from livemesh.training.data.clips import render
 from livemesh.training.data.clips.examples import SHOWN, Examples
 from livemesh.training.data.clips.render import Seen
 from livemesh.training.data.photographs import labelled_photographs
@@ -26,16 +27,20 @@ def body():
     return body_of_any_age()
 
 
-@pytest.fixture(scope="module")
-def people(shared, models, tmp_path_factory):
+def rendered(shared, tmp_path_factory, *flags):
     folder, mocap = tmp_path_factory.mktemp("people"), tmp_path_factory.mktemp("mocap")
     rows = (shared / "mocap/index.tsv").read_text().splitlines()
     (mocap / "index.tsv").write_text("\n".join(row for n, row in enumerate(rows) if n % 50 == 0 or "\tval\t" in row))
     (mocap / "clips").symlink_to(shared / "mocap/clips")
     studio = ["--mocap", mocap, "--backgrounds", shared / "fov/panoramas", "--processes", 2]
     poses = ["--animations", shared / "characters/animations_floor_and_dance.glb"]
-    assert main(list(map(str, ["train", "render", *studio, *poses, "--count", 1600, "--out", folder]))) == 0
+    assert main(list(map(str, ["train", "render", *studio, *poses, *flags, "--out", folder]))) == 0
     return folder
+
+
+@pytest.fixture(scope="module")
+def people(shared, models, tmp_path_factory):
+    return rendered(shared, tmp_path_factory, "--count", 1600)
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +72,12 @@ def test_calibration_finds_a_bias_and_leaves_the_hash(body, held_out):
     assert calibrated.hash == open_body().hash
 
 
-def test_the_shipped_engine_is_accurate_on_unseen_rendered_people_and_gains_from_time(models, held_out):
+def test_the_shipped_engine_is_accurate_on_unseen_rendered_people_and_gains_from_time(
+    shared, models, tmp_path_factory, monkeypatch
+):
+    # One clip in eight shows the whole of someone who is not upright, so a steady figure for those takes 400 clips.
+    monkeypatch.setattr(render, "_PARTS_PER_HELD_OUT", 1)
+    held_out = Examples.of(Seen.load(rendered(shared, tmp_path_factory, "--count", 11_200, "--no-silhouettes"), "val"))
     whole = held_out.rays.inside.all(1) & held_out.is_seen
     upright = (held_out.rotations[:, 0, :, 1] * held_out.up).sum(1) > 0.7
     photograph, live, file = (Trial.of(models.engine, held_out, shown).errors_m for shown in SHOWN)
