@@ -14,7 +14,7 @@ from ..trackers.camera.shots import CameraEvidence
 from .ledger import Ledger, Note
 from .observation import Observation, Sightings
 
-VERSION = 6
+VERSION = 7
 """Raise it whenever observing changes, so that what earlier releases kept is discarded."""
 
 _FRAME = np.dtype([("time_s", "f8"), ("size_px", "i4", (2,)), ("after_cut", "?"), ("corners", "i8", (2,))])
